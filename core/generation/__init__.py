@@ -1,0 +1,1 @@
+"""New formulas, and starting structures for them."""

@@ -1,0 +1,75 @@
+"""Charges and radii for a point-charge model of any formula."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from ase.data import covalent_radii
+from pymatgen.core import Composition, Element
+
+from ..formula import Formula
+
+PACKING_FRACTION = 0.56  # typical of oxides, with crystal radii
+DEFAULT_RADIUS = 1.0  # Å
+MAX_ATOMS_FOR_GUESS = 30  # pymatgen's search over oxidation states grows steeply with the amounts
+
+
+class Ions(NamedTuple):
+    """One entry for each of the formula's elements."""
+
+    charges: np.ndarray  # e; neutral overall, and fractions are fine
+    radii: np.ndarray  # Å
+    volume_per_atom: float  # Å³, an estimate
+
+
+def assign_ions(formula: Formula) -> Ions:
+    elements = [Element(symbol) for symbol in formula.elements]
+    counts = np.array(formula.counts)
+    if len(elements) > 1 and _lowest_state(elements[-1]) < 0:
+        charges = _guessed_charges(formula, elements) or _scaled_charges(elements, counts)
+        radii = np.array([_radius(element, charge) for element, charge in zip(elements, charges, strict=True)])
+        packing = PACKING_FRACTION
+    else:  # an alloy or an element: uncharged spheres, close-packed
+        charges, radii, packing = (
+            [0.0] * len(elements),
+            covalent_radii[[element.Z for element in elements]],
+            0.7,
+        )
+    return Ions(
+        np.array(charges, dtype=float),
+        radii,
+        float(4 / 3 * np.pi * (counts @ radii**3) / formula.atoms / packing),
+    )
+
+
+def _lowest_state(element: Element) -> int:
+    return min(element.common_oxidation_states, default=0)
+
+
+def _guessed_charges(formula: Formula, elements: list[Element]) -> list[float] | None:
+    """pymatgen's likeliest states, if they give the most electronegative element its usual one."""
+    if formula.atoms > MAX_ATOMS_FOR_GUESS:
+        return None
+    with warnings.catch_warnings(action="ignore"):
+        guesses = Composition(formula.amounts).oxi_state_guesses()
+    if guesses and guesses[0][elements[-1].symbol] == _lowest_state(elements[-1]):
+        return [guesses[0][element.symbol] for element in elements]
+    return None
+
+
+def _scaled_charges(elements: list[Element], counts: np.ndarray) -> list[float]:
+    """Anions at their usual charge, and cations at their highest common one, scaled to neutrality."""
+    states = np.array([max([1, *element.common_oxidation_states]) for element in elements], dtype=float)
+    for index, element in enumerate(elements[1:], start=1):
+        if element is elements[-1] or element.is_halogen or element.symbol == "O":
+            states[index] = _lowest_state(element)
+    cations = states > 0
+    states[cations] *= -(counts @ (states * ~cations)) / (counts @ (states * cations))
+    return states.tolist()
+
+
+def _radius(element: Element, charge: float) -> float:
+    states = [state for state in element.ionic_radii if state * charge > 0]
+    if not states:
+        return DEFAULT_RADIUS if charge > 0 else float(covalent_radii[element.Z]) + 0.6 * (charge < 0)
+    return float(element.ionic_radii[min(states, key=lambda state: abs(state - charge))])

@@ -1,0 +1,107 @@
+"""Tables as spreadsheets save them: any usual separator or letter case, a title, empty rows."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from ..errors import KilnflowError
+
+MAX_TITLE_LINES = 50
+
+_ALIASES = {
+    "formula_pretty": "formula",
+    "pretty_formula": "formula",
+    "composition": "formula",
+    "target": "formula",
+    "tm_precursor": "precursor",
+}
+_OUR_UNITS = re.compile(r"[(\[]\s*(ev|(a|å|ang)\^?[3³]|k)(\s*/\s*atom)?\s*[)\]]$")
+_TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
+_TRUTH |= {"false": False, "no": False, "0": False, "0.0": False, "": False}
+_BLANKS = {"", "nan", "na", "n/a", "#n/a", "none", "null"}
+
+
+class TableRow(NamedTuple):
+    """One row, whose errors say where it is."""
+
+    where: str
+    cells: dict[str, str]
+
+    def text(self, column: str) -> str:
+        return self.cells.get(column, "").strip()
+
+    def number(self, column: str) -> float | None:
+        """The cell as a number, or None if it is empty. A comma is a decimal point."""
+        text = self.text(column)
+        if text.lower() in _BLANKS:
+            return None
+        try:
+            value = float(text.replace(",", ".").replace("−", "-"))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise KilnflowError(f'{self.where}: {column} is "{text}", which is not a number.')
+        return value
+
+    def flag(self, column: str) -> bool:
+        text = self.text(column)
+        if text.lower() not in _TRUTH:
+            raise KilnflowError(f'{self.where}: {column} is "{text}"; write true or false.')
+        return _TRUTH[text.lower()]
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: Iterator[TableRow]
+
+
+def find_table(text: str, name: str, known: Collection[str] = ()) -> Table | None:
+    """The table whose header has a ``formula`` column, or None if ``text`` has no such header.
+
+    A ``known`` column that is repeated, or labelled with a unit other than ours, is refused.
+    """
+    lines = io.StringIO(text)
+    for header_line, line in enumerate(islice(lines, MAX_TITLE_LINES), start=1):
+        headers = {separator: _column_names(line[:10_000], separator) for separator in ",;\t|"}
+        matching = [separator for separator, columns in headers.items() if "formula" in columns]
+        if matching:
+            separator = max(matching, key=lambda separator: len(headers[separator]))
+            columns = headers[separator]
+            _check_columns(columns, {"formula", *known}, name)
+            return Table(columns, _rows(lines, separator, columns, name, header_line))
+    return None
+
+
+def _column_names(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    names = [re.sub(r"[\s_-]+", "_", _OUR_UNITS.sub("", cell.lower().strip()).strip()) for cell in cells]
+    for alias, name in _ALIASES.items():
+        if alias in names and name not in names:
+            names[names.index(alias)] = name
+    return names
+
+
+def _check_columns(columns: list[str], known: set[str], name: str) -> None:
+    for column in columns:
+        if column in known and columns.count(column) > 1:
+            raise KilnflowError(f"{name} has two columns named {column}.")
+        labelled = re.fullmatch(r"(\w+?)_?[(\[](.*)[)\]]", column)
+        if labelled and labelled[1] in known:
+            raise KilnflowError(f"{name}: {labelled[1]} is in {labelled[2]}. Use eV/atom and Å³/atom.")
+
+
+def _rows(lines: io.StringIO, separator: str, columns: list[str], name: str, skipped: int) -> Iterator[TableRow]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            where = f"{name}, line {skipped + reader.line_num}"
+            if any(cell.strip() for cell in cells[len(columns) :]):
+                raise KilnflowError(f"{where} has more cells than the header.")
+            if any(cell.strip() for cell in cells):
+                yield TableRow(where, dict(zip(columns, cells, strict=False)))
+    except csv.Error as error:
+        raise KilnflowError(f"{name}, line {skipped + reader.line_num}: {error}.") from error

@@ -1,0 +1,43 @@
+"""The bytes and the text of users' files."""
+
+import gzip
+import lzma
+import zlib
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from ..errors import KilnflowError
+
+MAX_FILE_BYTES = 2**30  # after decompression
+_DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
+
+
+def file_type(name: str) -> str:
+    """The lower-case suffix, looking past a compression suffix: ``.csv`` for ``a.CSV.gz``."""
+    path = PurePath(name.lower())
+    return path.with_suffix("").suffix if path.suffix in _DECOMPRESSORS else path.suffix
+
+
+def read_content(stream: IO[bytes], name: str) -> bytes:
+    """All of a file, decompressed if its name says so."""
+    if decompress := _DECOMPRESSORS.get(PurePath(name.lower()).suffix):
+        stream = decompress(stream)
+    try:
+        content = stream.read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise KilnflowError(f"{name} is damaged: {error}.") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise KilnflowError(f"{name} holds more than {MAX_FILE_BYTES >> 20} MiB. Split it.")
+    return content
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as stream:
+        return decode(read_content(stream, path.name))
+
+
+def decode(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    return str(text or "").replace("\r\n", "\n").replace("\r", "\n")

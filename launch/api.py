@@ -1,0 +1,36 @@
+"""Every command as a Python function that returns its rows. Energies are in eV/atom."""
+
+from ..core.errors import KilnflowError, PartialFailure
+from ..core.thermo.routes import Conditions
+from ..core.thermo.selectivity import Criteria
+from ..stores import open_store
+from .campaigns import assess, screen
+from .cluster.configuration import init
+from .cluster.recovery import recover
+from .cluster.status import status
+from .cluster.submission import submit, submit_screening
+from .direct import fetch, relax, routes, score
+from .local import run
+from .stored import build, export
+
+__all__ = [
+    "Conditions",
+    "Criteria",
+    "KilnflowError",
+    "PartialFailure",
+    "assess",
+    "build",
+    "export",
+    "fetch",
+    "init",
+    "open_store",
+    "recover",
+    "relax",
+    "routes",
+    "run",
+    "score",
+    "screen",
+    "status",
+    "submit",
+    "submit_screening",
+]

@@ -1,0 +1,30 @@
+"""The ``kilnflow`` command."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from ..core.errors import KilnflowError
+from .commands import campaigns, cluster, direct, stored
+
+app = typer.Typer(
+    help="Which generated crystals can plausibly be made, and from what.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they can show local variables, and so a password
+    rich_markup_mode=None,
+)
+for commands in (campaigns, direct, stored, cluster):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    logging.getLogger("kilnflow").addHandler(logging.StreamHandler())
+    try:
+        app()
+    except BrokenPipeError:  # as in `kilnflow export materials | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (KilnflowError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,1 @@
+"""Campaigns through FireWorks: the configuration files, submission, the workers' side, status and recovery."""

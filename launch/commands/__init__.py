@@ -1,0 +1,1 @@
+"""One module per group of commands. Each imports the heavy parts late, so that --help stays quick."""

@@ -1,0 +1,78 @@
+"""`screen` and `assess`."""
+
+import sys
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from ...core.errors import PartialFailure
+from . import options as o
+
+app = Typer()
+
+Seed = Annotated[int, Option(help="The same seed gives the same formulas and structures.")]
+Generator = Annotated[str, Option(help="search, or your own as package.module:Class.")]
+MaxAtoms = Annotated[int, Option(min=1, help="The largest cell to generate.")]
+Submit = Annotated[bool, Option("--submit", help="Send the work to the LaunchPad instead of running it here.")]
+
+
+@app.command()
+def screen(
+    systems: Annotated[list[str], Argument(metavar="SYSTEM...", help="Such as La-Nb-O.")],
+    formulas: Annotated[int, Option(min=1, help="How many to draw in each system.")] = 50,
+    max_coefficient: Annotated[int, Option(min=1, help="The largest amount of an element in a formula.")] = 8,
+    max_atoms: MaxAtoms = 25,
+    seed: Seed = 0,
+    generator: Generator = "search",
+    models: o.Models = None,
+    fmax: o.Fmax = 0.1,
+    max_steps: o.MaxSteps = 500,
+    temperatures: o.Temperatures = None,
+    precursors: o.Precursors = None,
+    reference: o.Reference = None,
+    bundled: o.Bundled = False,
+    store: o.Store = None,
+    submit: Submit = False,
+    output: o.Output = o.Format.table,
+) -> None:
+    """Find and rank new materials in chemical systems."""
+    _run("screen", **locals())
+
+
+@app.command()
+def assess(
+    inputs: o.Inputs,
+    max_atoms: MaxAtoms = 25,
+    seed: Seed = 0,
+    generator: Generator = "search",
+    models: o.Models = None,
+    fmax: o.Fmax = 0.1,
+    max_steps: o.MaxSteps = 500,
+    temperatures: o.Temperatures = None,
+    precursors: o.Precursors = None,
+    reference: o.Reference = None,
+    bundled: o.Bundled = False,
+    store: o.Store = None,
+    submit: Submit = False,
+    output: o.Output = o.Format.table,
+) -> None:
+    """Rank your own structures, formulas or computed energies."""
+    _run("assess", **locals())
+
+
+def _run(command: str, /, output: o.Format, **given: Any) -> None:
+    from .. import campaigns
+
+    given["reference"] = o.chosen_reference(given["reference"], given.pop("bundled"))
+    given["conditions"] = o.chosen_conditions(given.pop("temperatures"), given.pop("precursors"))
+    given["models"] = o.chosen_models(given["models"])
+    brief = None if given["submit"] else o.MATERIAL_COLUMNS
+    try:
+        o.show(getattr(campaigns, command)(**given), output, brief)
+    except PartialFailure as failure:
+        o.show(failure.rows, output, brief)
+        raise
+    if given["submit"]:
+        from ..cluster.configuration import launch_commands
+
+        print(launch_commands(), file=sys.stderr)

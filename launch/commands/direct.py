@@ -1,0 +1,83 @@
+"""`routes`, `relax`, `score` and `fetch`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from . import options as o
+
+app = Typer()
+
+
+@app.command()
+def routes(
+    formula: Annotated[str, Argument(help="The target.")],
+    temperatures: o.Temperatures = None,
+    precursors: o.Precursors = None,
+    formation_energy: Annotated[float | None, Option(help="eV/atom, for a target that the reference lacks.")] = None,
+    volume: Annotated[float | None, Option(help="Å³/atom, likewise.")] = None,
+    weights: o.Weights = None,
+    reference: o.Reference = None,
+    bundled: o.Bundled = False,
+    output: o.Output = o.Format.table,
+) -> None:
+    """Rank every solid-state route to one target, at every temperature."""
+    from ..direct import routes
+
+    rows = routes(
+        formula,
+        reference=o.chosen_reference(reference, bundled),
+        conditions=o.chosen_conditions(temperatures, precursors),
+        criteria=o.chosen_criteria(weights),
+        formation_energy=formation_energy,
+        volume=volume,
+    )
+    o.show(rows, output, ["temperature", "reaction", "dg_rxn", "c1", "c2", "gamma"])
+
+
+@app.command()
+def relax(
+    inputs: o.Inputs,
+    destination: Annotated[Path, Option("--output", "-o", metavar="OUT.extxyz", help="One frame per structure.")],
+    fmax: o.Fmax = 0.1,
+    max_steps: o.MaxSteps = 500,
+    output: o.Output = o.Format.table,
+) -> None:
+    """Relax structures with CHGNet, cell included."""
+    from ..direct import relax
+
+    rows = relax(inputs, destination, fmax=fmax, max_steps=max_steps)
+    o.show(rows, output, ["name", "formula", "status", "energy_per_atom", "steps"])
+    for row in rows:
+        if "steps" not in row:
+            print(f"{row['name']} has no frame. {row['reason']}", file=sys.stderr)
+    counts = Counter(row["status"] for row in rows)
+    print(
+        f"Wrote {destination}: {', '.join(f'{count} {status}' for status, count in counts.items())}.",
+        file=sys.stderr,
+    )
+
+
+@app.command()
+def score(inputs: o.Inputs, models: o.Models = "synthnn", output: o.Output = o.Format.table) -> None:
+    """Score formulas or structures with synthesizability models."""
+    from ..direct import score
+
+    o.show(score(inputs, o.chosen_models(models) or []), output)
+
+
+@app.command()
+def fetch(
+    reference: o.Reference = None,
+    bundled: o.Bundled = False,
+    models: o.Models = None,
+    refresh: Annotated[bool, Option("--refresh", help="With --reference mp: download today's data again.")] = False,
+    output: o.Output = o.Format.table,
+) -> None:
+    """Download the reference and the models' weights ahead, for machines with no internet."""
+    from ..direct import fetch
+
+    o.show(fetch(o.chosen_reference(reference, bundled), o.chosen_models(models), refresh), output)

@@ -1,0 +1,54 @@
+"""`export` and `build`."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from ...core.errors import KilnflowError
+from . import options as o
+
+app = Typer()
+
+_BRIEF_COLUMNS = {
+    "materials": o.MATERIAL_COLUMNS,
+    "gamma_opt": ["name", "formula", "gamma_opt", "dg_rxn", "c1", "c2", "temperature", "reaction"],
+    "scores": ["name", "formula", "model", "score"],
+}
+
+
+@app.command()
+def export(
+    collection: Annotated[str, Argument(help="materials, gamma_opt or scores.")],
+    query: Annotated[str, Option(help='A MongoDB query, such as \'{"verdict": "plausible"}\'.')] = "{}",
+    store: o.Store = None,
+    output: o.Output = o.Format.table,
+) -> None:
+    """Print a collection."""
+    from ..stored import export
+
+    try:
+        criteria = dict(json.loads(query))
+    except (ValueError, TypeError) as error:
+        raise KilnflowError(f"--query must be a JSON object: {error}.") from None
+    o.show(export(collection, criteria, store), output, _BRIEF_COLUMNS.get(collection, ["key"]))
+
+
+@app.command()
+def build(
+    weights: o.Weights = None,
+    max_energy_above_hull: Annotated[float, Option(help="A plausible material's bound, in eV/atom.")] = 0.1,
+    max_gamma: Annotated[float, Option(help="Likewise for Γ_opt.")] = 0.1,
+    store: o.Store = None,
+    output: o.Output = o.Format.table,
+) -> None:
+    """Rerun the builders, with other weights or bounds if you like. No chemistry is recomputed."""
+    from ..stored import build
+
+    o.show(
+        build(
+            o.chosen_criteria(weights, max_energy_above_hull=max_energy_above_hull, max_gamma=max_gamma),
+            store,
+        ),
+        output,
+    )

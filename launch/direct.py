@@ -1,0 +1,129 @@
+"""The commands that answer at once, with no flow and no store. Each imports only what it needs."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import KilnflowError
+from ..core.settings import load_settings
+
+if TYPE_CHECKING:
+    from ..core.crystal import Crystal
+    from ..core.documents import Candidate
+    from ..core.io.inputs import Input
+    from ..core.thermo.routes import Conditions
+    from ..core.thermo.selectivity import Criteria
+
+Rows = list[dict[str, Any]]
+
+SCORE_BATCH = 4096
+
+logger = logging.getLogger(__name__)
+
+
+def routes(
+    formula: str,
+    *,
+    reference: str | Path | None = None,
+    conditions: "Conditions | None" = None,
+    criteria: "Criteria | None" = None,
+    formation_energy: float | None = None,
+    volume: float | None = None,
+) -> Rows:
+    """Every route to a target at every temperature, best first.
+
+    A target that the reference lacks needs its ``formation_energy`` (eV/atom) and ``volume`` (Å³/atom).
+    """
+    from ..core.formula import parse_typed_formula
+    from ..core.reference import load_reference
+    from ..core.thermo.routes import Conditions, find_routes, known_target
+    from ..core.thermo.selectivity import Criteria, rank_routes
+
+    parse_typed_formula(formula)  # before any download
+    known = load_reference(reference or load_settings().reference)
+    found = find_routes(known_target(formula, known, formation_energy, volume), known, conditions or Conditions())
+    if found.reason:
+        logger.warning(found.reason)
+    return rank_routes(found, criteria or Criteria())
+
+
+def relax(inputs: "Input | Iterable[Input]", output: str | Path, **options: Any) -> Rows:
+    """Relax every structure into one extended XYZ file, in order. Returns a row per input, framed or not.
+
+    ``options`` are those of `kilnflow.core.relaxation.relax.relax`.
+    """
+    from ..core.files import atomic_path
+    from ..core.io.frames import write_frame
+    from ..core.io.inputs import read_candidates
+    from ..core.progress import track
+    from ..core.relaxation.relax import relax as relax_crystals
+
+    output = Path(output)
+    if output.suffix.lower() not in (".extxyz", ".xyz") or output.is_dir():
+        raise KilnflowError(f"{output}: the output is extended XYZ, so its name must end in .extxyz.")
+    rows: Rows = []
+    waiting: deque[dict[str, Any]] = deque()
+
+    def structures(candidates: "Iterator[Candidate]") -> "Iterator[Crystal]":
+        for candidate in candidates:
+            rows.append(candidate.carried())
+            if candidate.starts:
+                waiting.append(rows[-1])
+                yield candidate.starts[0]
+            elif candidate.status == "ok":
+                rows[-1].update(status="unsupported", reason="It is a formula, not a structure.")
+
+    results = relax_crystals(structures(read_candidates(inputs)), **options)
+    with atomic_path(output) as partial, partial.open("w", encoding="utf-8") as stream:
+        for result in track(results, "relax"):
+            row = waiting.popleft()
+            row.update(result.model_dump(exclude={"structure"}))
+            write_frame(stream, row["name"], result)
+        if not stream.tell():
+            reasons = [f"{row['name']}: {row['reason']}" for row in rows[:10]]
+            raise KilnflowError("\n".join(["The input holds no structure to relax.", *reasons]))
+    return rows
+
+
+def score(inputs: "Input | Iterable[Input]", models: Sequence[str] = ("synthnn",)) -> Rows:
+    """One row per input, with each model's score. Structures are scored as they are given."""
+    from ..core.formula import parse_formula
+    from ..core.io.inputs import read_candidates
+    from ..core.predictors import load_predictor, predict
+    from ..core.progress import track
+
+    predictors = [load_predictor(model) for model in models]
+    candidates = iter(track(read_candidates(inputs), "score"))
+    rows: Rows = []
+    while batch := list(islice(candidates, SCORE_BATCH)):
+        formulas = [parse_formula(c.formula) if c.formula else None for c in batch]
+        structures = [c.structures[0] if c.structures else None for c in batch]
+        outcomes = {f"score_{p.name}": predict(p, formulas, structures) for p in predictors}
+        for index, candidate in enumerate(batch):
+            row: dict[str, Any] = {"name": candidate.name, "formula": candidate.formula}
+            reasons = []
+            for column, scores in outcomes.items():
+                refused = isinstance(scores[index], str)
+                row[column] = None if refused else scores[index]
+                reasons += [candidate.reason or str(scores[index])] if refused else []
+            rows.append(row | {"reason": " ".join(dict.fromkeys(reasons)) or None})
+    return rows
+
+
+def fetch(reference: str | Path | None = None, models: Sequence[str] | None = None, refresh: bool = False) -> Rows:
+    """Download and parse ahead, so that machines with no internet only read. ``refresh`` takes a new ``mp``."""
+    from ..core.predictors import default_models, load_predictor
+    from ..core.reference import load_reference
+    from ..core.relaxation.chgnet import CHGNet
+
+    source = str(reference or load_settings().reference)
+    predictors = [load_predictor(model) for model in (default_models(source) if models is None else models)]
+    known = load_reference(source, refresh)
+    for predictor in predictors:
+        predictor.fetch()
+    CHGNet().fetch()
+    rows = [{"item": f"reference {known.source}", "detail": f"{len(known)} phases, digest {known.digest}"}]
+    return rows + [{"item": f"model {p.name}", "detail": p.provenance().get("weights")} for p in predictors]

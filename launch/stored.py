@@ -1,0 +1,25 @@
+"""The commands that work on results already in a store."""
+
+from pathlib import Path
+from typing import Any
+
+from ..core.thermo.selectivity import Criteria
+from ..stores import builders, open_store, queries
+
+
+def export(
+    collection: str, query: dict[str, Any] | None = None, store: str | Path | None = None
+) -> list[dict[str, Any]]:
+    """The documents of a collection that match a MongoDB query. Materials are ranked."""
+    with open_store(store, create=False) as results:
+        return queries.export(results, collection, query)
+
+
+def build(criteria: Criteria | None = None, store: str | Path | None = None) -> list[dict[str, Any]]:
+    """Bring ``materials``, ``gamma_opt`` and ``scores`` up to date, under these weights and bounds."""
+    with open_store(store, create=False) as results:
+        written = builders.build(results, criteria or Criteria())
+        return [
+            {"collection": name, "updated": count, "documents": results[name].count()}
+            for name, count in written.items()
+        ]

@@ -1,0 +1,26 @@
+"""One small jobflow Maker per stage.
+
+Jobs pass each other keys; the results themselves go to the store. Where ``make`` takes ``after``, that
+is the output of any other job that must succeed first.
+"""
+
+from .build import BuildMaker
+from .force_field import ForceFieldStageMaker
+from .formulas import FormulasMaker
+from .generate import GenerateMaker
+from .reference import ReferenceMaker
+from .relax import RelaxMaker
+from .score import ScoreMaker
+from .thermo import PhaseDiagramMaker, ReactionNetworkMaker
+
+__all__ = [
+    "BuildMaker",
+    "ForceFieldStageMaker",
+    "FormulasMaker",
+    "GenerateMaker",
+    "PhaseDiagramMaker",
+    "ReactionNetworkMaker",
+    "ReferenceMaker",
+    "RelaxMaker",
+    "ScoreMaker",
+]
