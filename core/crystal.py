@@ -1,5 +1,6 @@
 """An ordered crystal as three arrays, cheap enough to make by the million."""
 
+import warnings
 from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -58,7 +59,11 @@ class Crystal(BaseModel):
         import spglib
 
         cell: Any = (self.lattice, self.frac_coords, self.numbers)
-        symmetry = spglib.get_symmetry_dataset(cell, symprec=SYMMETRY_TOLERANCE)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            try:
+                symmetry = spglib.get_symmetry_dataset(cell, symprec=SYMMETRY_TOLERANCE)
+            except spglib.SpglibError:  # whether it raises or returns None is a global setting
+                return None
         return None if symmetry is None else (symmetry.international, symmetry.number)
 
     @classmethod

@@ -2,7 +2,8 @@
 
 from numba import njit
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+# Left unset, fastmath would be inherited from whichever caller was compiled first, and results would vary with it.
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath=False)
 
 # Lets sums be reordered, so that they vectorise. NaN and infinity keep their meaning.
 vectorised = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})

@@ -6,10 +6,10 @@ that they caused, as a ring of which ``stored`` entries have been written so far
 
 import numpy as np
 
-from .jit import vectorised
+from .jit import compiled
 
 
-@vectorised
+@compiled
 def dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -17,7 +17,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@vectorised
+@compiled
 def remember(history: np.ndarray, stored: int, step: np.ndarray, before: np.ndarray, after: np.ndarray) -> int:
     """Add a step and the gradients at its ends, if the surface curves upwards there. Returns the new ``stored``."""
     if dot(step, after) - dot(step, before) <= 1e-12:
@@ -28,7 +28,7 @@ def remember(history: np.ndarray, stored: int, step: np.ndarray, before: np.ndar
     return stored + 1
 
 
-@vectorised
+@compiled
 def first_loop(history: np.ndarray, stored: int, vector: np.ndarray) -> np.ndarray:
     """Remove from ``vector``, in place, what the history explains. The result is for `second_loop`."""
     weights = np.empty((len(history), 2))
@@ -42,7 +42,7 @@ def first_loop(history: np.ndarray, stored: int, vector: np.ndarray) -> np.ndarr
     return weights
 
 
-@vectorised
+@compiled
 def second_loop(history: np.ndarray, stored: int, vector: np.ndarray, weights: np.ndarray) -> None:
     """Add the history's part to ``vector``, in place, which makes it the inverse Hessian times the original."""
     for age in range(min(stored, len(history)) - 1, -1, -1):

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -28,7 +29,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
     """A lazy, ordered ``map`` on all available cores, with one BLAS thread on each."""
     cores = available_cores()
     pending: deque[Future[Result]] = deque()
-    with _blas().limit(limits=1), ThreadPoolExecutor(cores) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(cores) as pool:
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -45,6 +46,11 @@ def map_in_chunks(function: Callable[[Item], Result], items: Sequence[Item]) -> 
     size = len(items) // available_cores() + 1
     chunks = (items[start : start + size] for start in range(0, len(items), size))
     return [result for chunk in thread_map(lambda chunk: list(map(function, chunk)), chunks) for result in chunk]
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """Our matrices are too small to gain from more, and rounding would depend on their number."""
+    return _blas().limit(limits=1)
 
 
 @cache

@@ -31,7 +31,7 @@ class AssessmentMaker(PipelineMaker):
         """One flow for anything that `read_candidates` takes. It holds one inner flow per batch."""
         flows = self.make_batches(inputs)
         return Flow(
-            flows,
+            [*flows],
             output={label: keys for flow in flows for label, keys in flow.output.items()},
             name=self.name,
         )

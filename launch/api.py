@@ -9,8 +9,9 @@ from .cluster.configuration import init
 from .cluster.recovery import recover
 from .cluster.status import status
 from .cluster.submission import submit, submit_screening
-from .direct import fetch, relax, routes, score
+from .direct import fetch, relax, routes
 from .local import run
+from .scoring import score
 from .stored import build, export
 
 __all__ = [

@@ -1,4 +1,8 @@
-"""Random packing, and relaxation under a point-charge model that costs a thousandth of a CHGNet call."""
+"""Random packing, and relaxation under a point-charge model that costs a thousandth of a CHGNet call.
+
+Minimisation from a random start is chaotic: a change in the last digit can end in another minimum. So the
+kernels keep strict floating-point order, and what numpy feeds them is rounded, since its last digits vary by CPU.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +10,7 @@ import numpy as np
 from scipy.special import erfc
 
 from .. import lbfgs
-from ..jit import compiled, vectorised
+from ..jit import compiled
 from ..neighbours import invert, reduce_lattice, search_pairs, times
 from .ions import Ions
 
@@ -42,9 +46,8 @@ def pair_model(ions: Ions) -> PairModel:
     clearance = np.where(with_anion, 0.78 * contact[..., 0], np.maximum(2.4, contact[..., 0]))
     if not anion.any():
         clearance = 0.78 * contact[..., 0]
-    return PairModel(
-        np.stack([energy, np.gradient(energy, spacing, axis=-1)], axis=-1), clearance, ions.volume_per_atom
-    )
+    table = np.stack([energy, np.gradient(energy, spacing, axis=-1)], axis=-1).astype(np.float32)
+    return PairModel(table, clearance, round(ions.volume_per_atom, 4))
 
 
 def random_lattices(rng: np.random.Generator, count: int, volume: float) -> np.ndarray:
@@ -53,7 +56,8 @@ def random_lattices(rng: np.random.Generator, count: int, volume: float) -> np.n
     metric = np.tile(np.eye(3), (count, 1, 1))
     metric[:, [1, 0, 0], [2, 2, 1]] = metric[:, [2, 2, 1], [1, 0, 0]] = cosines
     lattices = rng.uniform(1, 2, (count, 3, 1)) * np.linalg.cholesky(metric)
-    return lattices * np.cbrt(volume * rng.uniform(0.95, 1.2, count) / np.linalg.det(lattices))[:, None, None]
+    scales = np.cbrt(volume * rng.uniform(0.95, 1.2, count) / np.linalg.det(lattices))
+    return (lattices * scales[:, None, None]).round(4)
 
 
 @compiled
@@ -83,7 +87,7 @@ def pack(lattice: np.ndarray, kinds: np.ndarray, clearance: np.ndarray, seed: in
     return frac
 
 
-@vectorised
+@compiled
 def _energy(
     state: np.ndarray,
     pairs: np.ndarray,

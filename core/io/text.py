@@ -37,7 +37,6 @@ def read_text(path: Path) -> str:
 
 
 def decode(content: bytes) -> str:
-    from charset_normalizer import from_bytes
+    from ftfy import guess_bytes
 
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    return str(text or "").replace("\r\n", "\n").replace("\r", "\n")
+    return guess_bytes(content)[0].removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

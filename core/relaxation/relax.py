@@ -10,7 +10,7 @@ from ..crystal import Crystal
 from ..documents import Relaxation, RelaxationStatus
 from ..errors import KilnflowError
 from ..formula import Formula
-from ..parallel import thread_map
+from ..parallel import one_blas_thread, thread_map
 from .chgnet import CHGNet
 from .geometry import MAX_ATOMS, MIN_FINAL_DISTANCE, MIN_START_DISTANCE, cell_problem, geometry_problem
 from .optimizer import Optimizer
@@ -35,8 +35,10 @@ def relax(
     potential = potential or CHGNet()
     runs = (_Run(crystal, potential, fmax, max_steps) for crystal in crystals)
     if batch_atoms := potential.batch_atoms:
-        return _relax_in_batches(runs, potential, batch_atoms)
-    return thread_map(lambda run: next(_relax_in_batches(iter([run]), potential, 1)), runs)
+        with one_blas_thread():
+            yield from _relax_in_batches(runs, potential, batch_atoms)
+    else:
+        yield from thread_map(lambda run: next(_relax_in_batches(iter([run]), potential, 1)), runs)
 
 
 def check_stopping_rule(fmax: float, max_steps: int) -> None:
@@ -121,15 +123,19 @@ def _relax_in_batches(queue: Iterator[_Run], potential: Potential, batch_atoms: 
         sizes = list(accumulate(len(run.optimizer.crystal) for run in active))
         batch = active[: max(1, bisect_right(sizes, batch_atoms))]
         try:
-            evaluations = potential.evaluate([run.optimizer.crystal for run in batch]) if batch else []
+            _step(batch, potential)
         except MemoryError:
             if len(batch) > 1:
                 batch_atoms = sizes[len(batch) - 1] // 2
             else:
                 batch[0].give_up("unsupported", f"A cell of {sizes[0]} atoms is too large for the device's memory.")
             continue
-        for run, evaluation in zip(batch, evaluations, strict=True):
-            run.take(evaluation)
         while started and (result := started[0].result) is not None:
             started.popleft()
             yield result
+
+
+def _step(batch: list[_Run], potential: Potential) -> None:
+    evaluations = potential.evaluate([run.optimizer.crystal for run in batch]) if batch else []
+    for run, evaluation in zip(batch, evaluations, strict=True):
+        run.take(evaluation)

@@ -62,12 +62,16 @@ def free_energy(phase: Phase, temperatures: Sequence[float]) -> np.ndarray:
     if len(formula.elements) == 1:
         return np.zeros_like(kelvin)
     if formula in (CO2, H2O):
-        gas = _pymatgen_data("nist_gas_gf.json")[str(formula)]
-        return np.interp(kelvin, _GRID, [gas[str(point)] for point in _GRID]) / formula.atoms
+        return np.interp(kelvin, _GRID, list(gas_table(formula).values())) / formula.atoms
     slope = -2.48e-4 * np.log(volume) - 8.94e-5 * _reduced_mass(formula) / volume
     vibrations = slope * kelvin + 0.181 * np.log(kelvin) - 0.882
     elements = sum(count * _element_energy(element, tuple(temperatures)) for element, count in formula.amounts.items())
     return phase.formation_energy_per_atom + carbonate_correction(formula) + vibrations - elements / formula.atoms
+
+
+def gas_table(gas: Formula) -> dict[int, float]:
+    """NIST's formation free energy in eV per molecule, every 100 K."""
+    return {point: _pymatgen_data("nist_gas_gf.json")[str(gas)][str(point)] for point in _GRID}
 
 
 def _reduced_mass(formula: Formula) -> float:

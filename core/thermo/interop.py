@@ -4,16 +4,22 @@ from collections.abc import Sequence
 
 from pymatgen.entries.computed_entries import ComputedEntry, ConstantEnergyAdjustment
 from rxn_network.core import Composition
+from rxn_network.entries.experimental import ExperimentalReferenceEntry
 from rxn_network.entries.gibbs import GibbsComputedEntry
-from rxn_network.entries.nist import NISTReferenceEntry
 from rxn_network.reactions.computed import ComputedReaction
 from rxn_network.reactions.hull import InterfaceReactionHull
 
 from ..documents import Route
 from ..formula import CO2, H2O, parse_formula
 from ..reference import Phase
-from .gibbs import carbonate_correction, free_energy
+from .gibbs import carbonate_correction, gas_table
 from .network import ReactionNetwork
+
+
+class GasEntry(ExperimentalReferenceEntry):
+    """CO2 or H2O on our table. reaction-network's own NIST table has no H2O."""
+
+    REFERENCES: dict = {str(gas): gas_table(gas) for gas in (CO2, H2O)}  # noqa: RUF012
 
 
 def to_entry(phase: Phase, temperature: float) -> ComputedEntry:
@@ -22,10 +28,7 @@ def to_entry(phase: Phase, temperature: float) -> ComputedEntry:
     # reaction-network looks its tables up by str(temperature).
     temperature = int(temperature) if float(temperature).is_integer() else temperature
     if phase.formula in (CO2, H2O):
-        entry = NISTReferenceEntry(composition, temperature)
-        ours = float(free_energy(phase, [temperature])[0]) * composition.num_atoms
-        entry.energy_adjustments.append(ConstantEnergyAdjustment(ours - entry.energy, name="pymatgen's gas table"))
-        return entry
+        return GasEntry(composition, temperature)
     carbonate = carbonate_correction(phase.formula) * composition.num_atoms
     return GibbsComputedEntry(
         composition,

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 from fireworks import FWorker
-from fireworks.utilities.fw_serializers import load_object_from_file
+from fireworks.user_objects.queue_adapters.common_adapter import CommonAdapter
 
 from ...core.errors import KilnflowError
 from ...core.files import atomic_path
@@ -117,7 +117,7 @@ def _worker_problem(path: Path, category: str) -> str | None:
 def _adapter_problem(path: Path) -> str | None:
     """Slurm's own verdict on the script, which `qlaunch` would hide."""
     try:
-        adapter = load_object_from_file(str(path))
+        adapter = CommonAdapter.from_file(str(path))
         script = adapter.get_script_str(path.parent)
     except Exception as error:
         return f"FireWorks cannot read it: {error!r}"

@@ -1,4 +1,4 @@
-"""`routes`, `relax`, `score` and `fetch`."""
+"""`routes`, `relax` and `fetch`."""
 
 import sys
 from collections import Counter
@@ -59,14 +59,6 @@ def relax(
         f"Wrote {destination}: {', '.join(f'{count} {status}' for status, count in counts.items())}.",
         file=sys.stderr,
     )
-
-
-@app.command()
-def score(inputs: o.Inputs, models: o.Models = "synthnn", output: o.Output = o.Format.table) -> None:
-    """Score formulas or structures with synthesizability models."""
-    from ..direct import score
-
-    o.show(score(inputs, o.chosen_models(models) or []), output)
 
 
 @app.command()
