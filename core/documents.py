@@ -45,6 +45,7 @@ class Described(Row):
     formation_energy_per_atom: float | None = Field(None, description="eV/atom, where it was supplied")
     volume_per_atom: float | None = Field(None, description="Å³/atom")
     search: SearchCounts | None = None
+    given_scores: dict[str, float] = Field({}, description="by model, from the user's own table")
 
 
 class Candidate(Described):

@@ -173,7 +173,7 @@ class MaterialsBuilder(IncrementalBuilder):
             **dict(sorted(scores.items())),
             **stability,
             "reason": gamma["reason"],
-            **{field: value for field, value in state.items() if field not in stability},
+            **{field: value for field, value in state.items() if field not in (*stability, "given_scores")},
             "nsites": structure and len(structure["numbers"]),
             "structure": structure and Crystal(**structure).as_structure_dict(),
             "provenance": gamma["provenance"],

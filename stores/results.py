@@ -18,6 +18,9 @@ PUBLIC_COLLECTIONS = {
     "materials": ["formula", "chemsys", "verdict", "status", "energy_above_hull", "gamma_opt"],
     "gamma_opt": ["formula", "chemsys", "gamma_opt"],
     "scores": ["material_key", "formula", "chemsys", "model"],
+    "assessment": [],
+    "calibration": ["calibration_key", "target", "chemsys"],
+    "calibration_summary": [],
 }
 STAGE_COLLECTIONS = {
     "candidates": [],

@@ -33,8 +33,10 @@ def rlaunch(category="cpu"):
 
 
 def drain(*categories):
-    for category in categories or ("cpu", "gpu", "cpu"):
-        run(*rlaunch(category))
+    """Run workers of these categories in turn, until they have nothing left to do."""
+    ready = open_launchpad().fireworks.count_documents
+    while pending := [c for c in categories or WORKERS if ready({"state": "READY", "spec._category": c})]:
+        run(*rlaunch(pending[0]))
 
 
 @contextmanager

@@ -123,7 +123,7 @@ def test_a_worker_that_is_set_up_wrongly_does_no_work(campaign, monkeypatch, set
     api.submit([AssessmentMaker(reference="bundled").make(formula) for formula in ("BaTiO3", "LaNbO4")])
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     edit("kilnflow.yaml", **setting)
-    drain("cpu")
+    run(*rlaunch())
     first, second = api.status()
     assert (first["state"], second["state"]) == ("failed", "ready") and words in first["cause"]
     assert not list(Path().rglob("*.db"))
