@@ -104,15 +104,10 @@ class Stability(Row):
     decomposition: list[DecompositionProduct] = []
 
 
-class Route(Document):
-    """A balanced reaction to the target. Each list of energies has one value per temperature."""
-
+class Reaction(Document):
     reactants: list[str]
-    products: list[str] = Field(description="the target, then any gas")
+    products: list[str]
     coefficients: list[float] = Field(description="of the reactants, then the products, as written")
-    dg_rxn: list[float] = Field(description="eV/atom")
-    c1: list[float] = Field(description="eV/atom")
-    c2: list[float] = Field(description="eV/atom")
 
     @property
     def reaction(self) -> str:
@@ -122,6 +117,14 @@ class Route(Document):
         ]
         split = len(self.reactants)
         return f"{' + '.join(terms[:split])} -> {' + '.join(terms[split:])}"
+
+
+class Route(Reaction):
+    """A reaction whose first product is the target. Each list of energies has one value per temperature."""
+
+    dg_rxn: list[float] = Field(description="eV/atom")
+    c1: list[float] = Field(description="eV/atom")
+    c2: list[float] = Field(description="eV/atom")
 
 
 def _familiar(formula: str) -> str:

@@ -1,6 +1,7 @@
 """Makers whose fields are Makers. The same flows run on a laptop and on a cluster."""
 
 from .assessment import AssessmentMaker
+from .calibration import CalibrationMaker
 from .screening import ScreeningMaker
 
-__all__ = ["AssessmentMaker", "ScreeningMaker"]
+__all__ = ["AssessmentMaker", "CalibrationMaker", "ScreeningMaker"]

@@ -51,7 +51,12 @@ class AssessmentMaker(PipelineMaker):
             documents = [candidate.model_dump(exclude_defaults=True) for candidate in batch]
             label = f"batch {number}"
             flows.append(
-                self.connect(ReferenceMaker().make(pin(reference)), {label: documents}, relaxes=bool(to_relax))
+                self.connect(
+                    ReferenceMaker().make(pin(reference)),
+                    {label: documents},
+                    relaxes=bool(to_relax),
+                    has_scores=any(c.given_scores for c in batch),
+                )
             )
             flows[-1].metadata["batch_keys"] = {label: content_key(self.identity(reference), documents)}
         if not flows:

@@ -67,7 +67,12 @@ class PipelineMaker(Maker):
         reference.elemental_energy(Formula.from_amounts(dict.fromkeys(elements, 1)))
 
     def connect(
-        self, checked: Job, batches: Mapping[str, Any], earlier: Iterable[Job] = (), relaxes: bool = True
+        self,
+        checked: Job,
+        batches: Mapping[str, Any],
+        earlier: Iterable[Job] = (),
+        relaxes: bool = True,
+        has_scores: bool = False,
     ) -> Flow:
         """A flow whose output maps each batch's label to the keys of its materials.
 
@@ -93,7 +98,9 @@ class PipelineMaker(Maker):
             stability = self.phase_diagram.make(states, pinned, after=generations[index].output)
             routes = self.reaction_network.make(stability.output, pinned)
             scores = (
-                [self.score.make(states, after=generations[index].output)] if self.score and self.score.models else []
+                [self.score.make(states, after=generations[index].output)]
+                if self.score and (self.score.models or has_scores)
+                else []
             )
             built = self.build.make(routes.output, after=[score.output for score in scores])
             jobs += [labelled(step, label) for step in (stability, routes, *scores, built)]

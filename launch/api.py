@@ -1,16 +1,18 @@
 """Every command as a Python function that returns its rows. Energies are in eV/atom."""
 
 from ..core.errors import KilnflowError, PartialFailure
-from ..core.thermo.routes import Conditions
+from ..core.thermo.conditions import Conditions
 from ..core.thermo.selectivity import Criteria
 from ..stores import open_store
+from .calibration import calibrate
 from .campaigns import assess, screen
 from .cluster.configuration import init
 from .cluster.recovery import recover
 from .cluster.status import status
 from .cluster.submission import submit, submit_screening
-from .direct import fetch, relax, routes
+from .direct import fetch, relax
 from .local import run
+from .recipes import literature, routes
 from .scoring import score
 from .stored import build, export
 
@@ -21,9 +23,11 @@ __all__ = [
     "PartialFailure",
     "assess",
     "build",
+    "calibrate",
     "export",
     "fetch",
     "init",
+    "literature",
     "open_store",
     "recover",
     "relax",

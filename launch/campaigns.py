@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..core.calibration.recipes import load_recipes, ternary_oxide_systems
 from ..core.errors import KilnflowError, PartialFailure
 from ..core.formula import chemsys, parse_system
 from ..core.generation.formulas import MAX_CELL_ATOMS, MAX_COEFFICIENT
@@ -13,7 +14,7 @@ from ..core.io.inputs import Input
 from ..core.plugins import load_plugin
 from ..core.relaxation.relax import FMAX, MAX_STEPS
 from ..core.settings import load_settings
-from ..core.thermo.routes import Conditions
+from ..core.thermo.conditions import Conditions
 from ..core.thermo.selectivity import Criteria
 from ..flows import AssessmentMaker, ScreeningMaker
 from ..makers import BuildMaker, FormulasMaker, GenerateMaker, ReactionNetworkMaker, RelaxMaker, ScoreMaker
@@ -26,8 +27,9 @@ logger = logging.getLogger(__name__)
 
 
 def screen(
-    systems: str | Iterable[str],
+    systems: str | Iterable[str] | None = None,
     *,
+    systems_of: str | Path | None = None,
     formulas: int = 50,
     seed: int = 0,
     max_coefficient: int = MAX_COEFFICIENT,
@@ -38,12 +40,14 @@ def screen(
 ) -> Rows:
     """Draw new formulas in each system and assess them. ``options`` are those of `stages`.
 
+    ``systems_of`` adds every ternary oxide system of a set of recipes, as `load_recipes` names it.
     Returns the ranked materials or, with ``submit``, what was sent to the LaunchPad. If some systems
     cannot be screened the others still are, and `PartialFailure` then carries their rows.
     """
-    names = list(
-        dict.fromkeys(chemsys(parse_system(text)) for text in ([systems] if isinstance(systems, str) else systems))
-    )
+    names = [chemsys(parse_system(text)) for text in ([systems] if isinstance(systems, str) else systems or [])]
+    names = list(dict.fromkeys(names + (ternary_oxide_systems(load_recipes(systems_of).recipes) if systems_of else [])))
+    if not names:
+        raise KilnflowError("Name at least one system, such as La-Nb-O.")
     maker = ScreeningMaker(
         formulas=FormulasMaker(count=formulas, seed=seed, max_coefficient=max_coefficient, max_atoms=max_atoms),
         **stages(seed=seed, max_atoms=max_atoms, **options),
@@ -57,7 +61,7 @@ def screen(
         except KilnflowError as error:
             problems.append(str(error))
     if not accepted:
-        raise KilnflowError("\n".join(dict.fromkeys(problems)) or "Name at least one system.")
+        raise KilnflowError("\n".join(dict.fromkeys(problems)))
     for problem in problems:
         logger.warning("%s The other systems go ahead.", problem)
 

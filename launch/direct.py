@@ -1,6 +1,5 @@
-"""The commands that answer at once, with no flow and no store. Each imports only what it needs."""
+"""`kilnflow relax` and `kilnflow fetch`, which need no flow and no store. Each imports only what it needs."""
 
-import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,39 +12,8 @@ if TYPE_CHECKING:
     from ..core.crystal import Crystal
     from ..core.documents import Candidate
     from ..core.io.inputs import Input
-    from ..core.thermo.routes import Conditions
-    from ..core.thermo.selectivity import Criteria
 
 Rows = list[dict[str, Any]]
-
-
-logger = logging.getLogger(__name__)
-
-
-def routes(
-    formula: str,
-    *,
-    reference: str | Path | None = None,
-    conditions: "Conditions | None" = None,
-    criteria: "Criteria | None" = None,
-    formation_energy: float | None = None,
-    volume: float | None = None,
-) -> Rows:
-    """Every route to a target at every temperature, best first.
-
-    A target that the reference lacks needs its ``formation_energy`` (eV/atom) and ``volume`` (Å³/atom).
-    """
-    from ..core.formula import parse_typed_formula
-    from ..core.reference import load_reference
-    from ..core.thermo.routes import Conditions, find_routes, known_target
-    from ..core.thermo.selectivity import Criteria, rank_routes
-
-    parse_typed_formula(formula)  # before any download
-    known = load_reference(reference or load_settings().reference)
-    found = find_routes(known_target(formula, known, formation_energy, volume), known, conditions or Conditions())
-    if found.reason:
-        logger.warning(found.reason)
-    return rank_routes(found, criteria or Criteria())
 
 
 def relax(inputs: "Input | Iterable[Input]", output: str | Path, **options: Any) -> Rows:

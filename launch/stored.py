@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.thermo.selectivity import Criteria
 from ..stores import builders, open_store, queries
+from ..stores.calibration import calibrated_criteria
 
 
 def export(
@@ -15,10 +16,12 @@ def export(
         return queries.export(results, collection, query)
 
 
-def build(criteria: Criteria | None = None, store: str | Path | None = None) -> list[dict[str, Any]]:
-    """Bring ``materials``, ``gamma_opt`` and ``scores`` up to date, under these weights and bounds."""
+def build(
+    criteria: Criteria | None = None, store: str | Path | None = None, calibrated: bool = False
+) -> list[dict[str, Any]]:
+    """Bring ``materials``, ``gamma_opt`` and ``scores`` up to date, under these criteria or the last calibration's."""
     with open_store(store, create=False) as results:
-        written = builders.build(results, criteria or Criteria())
+        written = builders.build(results, calibrated_criteria(results) if calibrated else criteria or Criteria())
         return [
             {"collection": name, "updated": count, "documents": results[name].count()}
             for name, count in written.items()

@@ -5,6 +5,7 @@ is the output of any other job that must succeed first.
 """
 
 from .build import BuildMaker
+from .calibrate import FitMaker, RecipeMaker
 from .force_field import ForceFieldStageMaker
 from .formulas import FormulasMaker
 from .generate import GenerateMaker
@@ -15,11 +16,13 @@ from .thermo import PhaseDiagramMaker, ReactionNetworkMaker
 
 __all__ = [
     "BuildMaker",
+    "FitMaker",
     "ForceFieldStageMaker",
     "FormulasMaker",
     "GenerateMaker",
     "PhaseDiagramMaker",
     "ReactionNetworkMaker",
+    "RecipeMaker",
     "ReferenceMaker",
     "RelaxMaker",
     "ScoreMaker",

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ..core.thermo.routes import Conditions, find_routes
+from ..core.thermo.conditions import Conditions
+from ..core.thermo.routes import find_routes
 from ..core.thermo.stability import assess_stability
 from ..stores.records import load_records
 from .reference import Pin, load_pinned

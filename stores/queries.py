@@ -1,6 +1,7 @@
 """Getting results out."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -23,6 +24,24 @@ def ranked(materials: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return sorted(materials, key=rank)
 
 
+def ranked_systems(materials: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Systems by their number of materials within the bound on E_hull, which is how the paper chose its 88."""
+    verdicts: dict[str, Counter] = defaultdict(Counter)
+    for material in materials:
+        if material["chemsys"]:
+            verdicts[material["chemsys"]][material["verdict"]] += 1
+    rows = [
+        {
+            "chemsys": system,
+            "within_hull_bound": counts.total() - counts["unstable"] - counts[None],
+            "plausible": counts["plausible"],
+            "materials": counts.total(),
+        }
+        for system, counts in sorted(verdicts.items())
+    ]
+    return sorted(rows, key=lambda row: (row["within_hull_bound"], row["plausible"]), reverse=True)
+
+
 def materials_by_key(store: ResultStore, keys: Sequence[str]) -> list[dict[str, Any]]:
     """The ranked rows of one run."""
     materials = by_key(store["materials"], keys)
@@ -30,6 +49,8 @@ def materials_by_key(store: ResultStore, keys: Sequence[str]) -> list[dict[str, 
 
 
 def export(store: ResultStore, collection: str, query: dict[str, Any] | None = None) -> list[dict[str, Any]]:
-    """The documents that match a MongoDB query. Materials are ranked."""
+    """The documents that match a MongoDB query. Materials are ranked; ``systems`` sums them up."""
+    if collection == "systems":
+        return ranked_systems(store["materials"].query(query, ["chemsys", "verdict"]))
     rows = list(store[collection].query(query, {"_id": 0}))
     return ranked(rows) if collection == "materials" else rows

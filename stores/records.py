@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from maggma.core import Store
 
+from ..core.calibration.evaluate import EvaluatedRecipe
 from ..core.documents import Candidate, Document, GroundState, Prediction, Routes, Stability
 from ..core.errors import KilnflowError
 from ..core.hashing import content_key
@@ -18,6 +19,7 @@ DOCUMENT_TYPES: dict[str, type[Document]] = {
     "stabilities": Stability,
     "routes": Routes,
     "predictions": Prediction,
+    "recipes": EvaluatedRecipe,
 }
 SAVE_INTERVAL_SECONDS = 1.0
 _KEYS_PER_QUERY = 5000

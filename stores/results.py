@@ -27,6 +27,7 @@ STAGE_COLLECTIONS = {
     "ground_states": [],
     "stabilities": [],
     "routes": [],
+    "recipes": [],
     "predictions": ["lineage.ground_states"],
 }
 COLLECTIONS: dict[str, list[str]] = PUBLIC_COLLECTIONS | STAGE_COLLECTIONS

@@ -54,7 +54,18 @@ def test_refusals_name_the_cause_and_leave_nothing(arguments, words):
 
 def test_routes_lists_every_route_at_every_temperature():
     rows = rows_of("routes", "BaTiO3", "--bundled", "--temperatures", "900,1200", "--precursors", "BaCO3,BaO,TiO2")
-    assert list(rows[0]) == ["temperature", "reaction", "reactants", "products", "dg_rxn", "c1", "c2", "gamma"]
+    assert list(rows[0]) == [
+        "temperature",
+        "reaction",
+        "reactants",
+        "products",
+        "dg_rxn",
+        "c1",
+        "c2",
+        "gamma",
+        "competitor",
+        "impurities",
+    ]
     assert {(row["temperature"], *row["reactants"]) for row in rows} == {
         (temperature, barium, "TiO2") for temperature in (900, 1200) for barium in ("BaO", "BaCO3")
     }

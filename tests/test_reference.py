@@ -13,7 +13,8 @@ from kilnflow.core.downloads import PinnedFile, git_blob_id
 from kilnflow.core.errors import KilnflowError
 from kilnflow.core.formula import parse_formula
 from kilnflow.core.reference import load_reference, sources
-from kilnflow.core.thermo.routes import Conditions, find_routes
+from kilnflow.core.thermo.conditions import Conditions
+from kilnflow.core.thermo.routes import find_routes
 from kilnflow.core.thermo.selectivity import Criteria, rank_routes
 from kilnflow.core.thermo.shelf import on_shelf
 from kilnflow.core.thermo.stability import assess_stability

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -76,6 +77,10 @@ class Reference:
 
     def __len__(self) -> int:
         return len(self._columns["formula"])
+
+    @cached_property
+    def flags_experimental(self) -> bool:
+        return not np.isnan(self._columns["flags"][:, 0]).all()
 
     def phases_of(self, system: str) -> list[Phase]:
         """The phases that have exactly the elements of ``system``, as `chemsys` names it."""

@@ -14,6 +14,7 @@ from ..formula import CO2, H2O, Formula
 from ..reference import Phase
 
 MIN_TEMPERATURE, MAX_TEMPERATURE = 300, 2000  # K
+BOLTZMANN = 8.617333262e-5  # eV/K
 CARBONATE_CORRECTION = 0.830  # eV per C atom
 
 _GRID = range(MIN_TEMPERATURE, MAX_TEMPERATURE + 1, 100)
@@ -67,6 +68,11 @@ def free_energy(phase: Phase, temperatures: Sequence[float]) -> np.ndarray:
     vibrations = slope * kelvin + 0.181 * np.log(kelvin) - 0.882
     elements = sum(count * _element_energy(element, tuple(temperatures)) for element, count in formula.amounts.items())
     return phase.formation_energy_per_atom + carbonate_correction(formula) + vibrations - elements / formula.atoms
+
+
+def pressure_energy(gas: Formula, pressure: float, temperatures: Sequence[float]) -> np.ndarray:
+    """kT ln p for a gas at ``pressure`` bar, in eV/atom."""
+    return BOLTZMANN * np.array(temperatures) * np.log(pressure) / (gas.atoms * gas.written_multiple)
 
 
 def gas_table(gas: Formula) -> dict[int, float]:

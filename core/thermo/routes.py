@@ -1,70 +1,44 @@
 """Finding the routes to a target, given a reference and the conditions of the lab."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from functools import lru_cache
-
-from monty.json import MSONable
 
 from ..documents import Routes, Stability
 from ..errors import KilnflowError
-from ..formula import parse_formula, parse_typed_formula
+from ..formula import O2, Formula, parse_formula, parse_typed_formula
 from ..reference import Phase, Reference
 from ..reference.table import check_energy_and_volume
-from .gibbs import check_free_energy_data, check_temperatures
-from .network import ReactionNetwork, competing_phases
+from .conditions import GASES, Conditions
+from .gibbs import check_free_energy_data, is_carbonate, is_hydroxide
+from .network import KnownPhases, ReactionNetwork
 from .shelf import on_shelf
 
-PAPER_TEMPERATURES = (600.0, 900.0, 1200.0, 1500.0, 1800.0)  # K
-
-
-@dataclass
-class Conditions(MSONable):
-    """How a target may be made. The defaults are the paper's protocol."""
-
-    temperatures: list[float] = field(default_factory=lambda: list(PAPER_TEMPERATURES))  # K
-    precursors: list[str] | None = None  # replaces the reference's shelf, unfiltered
-
-    def __post_init__(self) -> None:
-        self.temperatures = check_temperatures(self.temperatures)
-        if self.precursors is not None:
-            self.precursors = sorted({str(parse_typed_formula(text)) for text in self.precursors})
-
-    def __hash__(self) -> int:
-        return hash(repr(self))
-
-    def check_against(self, reference: Reference) -> None:
-        """Refuse named precursors that have no energy."""
-        if unknown := [text for text in self.precursors or [] if reference.get(parse_formula(text)) is None]:
-            raise KilnflowError(f'Reference "{reference.source}" has no entry for the precursor {", ".join(unknown)}.')
-
-
-@lru_cache(maxsize=256)
-def network_of(reference: Reference, elements: tuple[str, ...], conditions: Conditions) -> ReactionNetwork:
-    """The network that all targets of one chemical system share."""
-    conditions.check_against(reference)
-    phases = competing_phases(reference, elements)
-    if conditions.precursors is None:
-        shelf = [phase for phase in phases if on_shelf(phase, reference)]
-    else:
-        # A named precursor outside the paper's set of phases, such as an oxalate, joins it.
-        named = (reference.get(parse_formula(text)) for text in conditions.precursors)
-        shelf = [phase for phase in named if phase and set(phase.formula.elements) <= {*elements, "C", "H", "O"}]
-    return ReactionNetwork(phases + shelf, [phase.formula for phase in shelf], conditions.temperatures)
+NO_ROUTE = "There is no two-precursor route."
 
 
 def find_routes(candidate: Stability, reference: Reference, conditions: Conditions) -> Routes:
     """ΔG_rxn, C1 and C2 of every route to a candidate. Other candidates never compete with it."""
-    energy, volume = candidate.formation_energy_per_atom, candidate.volume_per_atom
-    if candidate.formula is None or energy is None or volume is None:
+    if candidate.formula is None or candidate.formation_energy_per_atom is None:
         return Routes(**candidate.carried())
-    formula = parse_formula(candidate.formula)
     try:
-        check_free_energy_data(formula)
+        check_free_energy_data(parse_formula(candidate.formula))
     except KilnflowError as error:
         return Routes(**candidate.carried(reason=str(error)))
-    routes = network_of(reference, formula.elements, conditions).routes(Phase(formula, energy, volume))
-    reason = None if routes else "There is no two-precursor route."
-    return Routes(**candidate.carried(reason=reason), temperatures=conditions.temperatures, routes=routes)
+    routes = network_for(candidate, reference, conditions).routes()
+    carried = candidate.carried(reason=None if routes else NO_ROUTE)
+    return Routes(**carried, temperatures=conditions.temperatures, routes=routes)
+
+
+def network_for(
+    target: Stability, reference: Reference, conditions: Conditions, also_on_shelf: tuple[Formula, ...] = ()
+) -> ReactionNetwork:
+    """The network around a target that has an energy and a volume."""
+    energy, volume = check_energy_and_volume(target.name, target.formation_energy_per_atom, target.volume_per_atom)
+    formula = parse_formula(target.formula or "")
+    check_free_energy_data(formula)
+    return ReactionNetwork(
+        _known_phases(reference, formula.elements, conditions, also_on_shelf), Phase(formula, energy, volume)
+    )
 
 
 def known_target(
@@ -85,3 +59,41 @@ def known_target(
     return Stability(
         name=text, formula=str(formula), formation_energy_per_atom=formation_energy, volume_per_atom=volume
     )
+
+
+def competing_phases(reference: Reference, elements: Collection[str]) -> list[Phase]:
+    """The known phases of a system and, if it has oxygen, its carbonates and hydroxides."""
+    phases = reference.phases_within(elements)
+    if "O" in elements:
+        for extra, belongs in (("C", is_carbonate), ("H", is_hydroxide)):
+            if extra not in elements:
+                phases += [phase for phase in reference.phases_within([*elements, extra]) if belongs(phase.formula)]
+    return phases
+
+
+@lru_cache(maxsize=256)
+def _known_phases(
+    reference: Reference, target_elements: tuple[str, ...], conditions: Conditions, also_on_shelf: tuple[Formula, ...]
+) -> KnownPhases:
+    conditions.check_against(reference)
+    by_products = [parse_formula(text) for text in conditions.by_products]
+    elements = {*target_elements, *(e for formula in by_products if formula not in GASES for e in formula.elements)}
+    reference.check_elements(elements)
+    if conditions.supplies_oxygen:  # it attacks the precursors of a sulfide too
+        elements.add("O")
+    phases = competing_phases(reference, elements)
+
+    if conditions.precursors is None:
+        shelf = {phase.formula for phase in phases if on_shelf(phase, reference)}
+    else:
+        usable = elements | {"C", "H"} if "O" in elements else elements
+        shelf = {formula for formula in map(parse_formula, conditions.precursors) if set(formula.elements) <= usable}
+    shelf = (shelf | set(also_on_shelf)) - set(map(parse_formula, conditions.exclude))
+    if conditions.atmosphere is not None:
+        shelf = shelf | {O2} if conditions.supplies_oxygen else shelf - {O2}
+
+    if conditions.competitors == "experimental":
+        phases = [phase for phase in phases if phase.experimental or len(phase.formula.elements) == 1]
+    # What is named joins the phases even if the paper's rule leaves it out, as it does an oxalate.
+    phases += filter(None, map(reference.get, sorted(shelf | set(by_products))))
+    return KnownPhases(phases, shelf, conditions)

@@ -13,12 +13,14 @@ app = Typer()
 Seed = Annotated[int, Option(help="The same seed gives the same formulas and structures.")]
 Generator = Annotated[str, Option(help="search, or your own as package.module:Class.")]
 MaxAtoms = Annotated[int, Option(min=1, help="The largest cell to generate.")]
-Submit = Annotated[bool, Option("--submit", help="Send the work to the LaunchPad instead of running it here.")]
 
 
 @app.command()
 def screen(
-    systems: Annotated[list[str], Argument(metavar="SYSTEM...", help="Such as La-Nb-O.")],
+    systems: Annotated[list[str] | None, Argument(metavar="SYSTEM...", help="Such as La-Nb-O.")] = None,
+    systems_of: Annotated[
+        str | None, Option(metavar="paper|text-mined|FILE", help="Add these recipes' ternary oxide systems.")
+    ] = None,
     formulas: Annotated[int, Option(min=1, help="How many to draw in each system.")] = 50,
     max_coefficient: Annotated[int, Option(min=1, help="The largest amount of an element in a formula.")] = 8,
     max_atoms: MaxAtoms = 25,
@@ -29,10 +31,14 @@ def screen(
     max_steps: o.MaxSteps = 500,
     temperatures: o.Temperatures = None,
     precursors: o.Precursors = None,
+    exclude: o.Exclude = None,
+    competitors: o.Competitors = "all",
+    atmosphere: o.Atmosphere = None,
+    by_products: o.ByProducts = None,
     reference: o.Reference = None,
     bundled: o.Bundled = False,
     store: o.Store = None,
-    submit: Submit = False,
+    submit: o.Submit = False,
     output: o.Output = o.Format.table,
 ) -> None:
     """Find and rank new materials in chemical systems."""
@@ -50,10 +56,14 @@ def assess(
     max_steps: o.MaxSteps = 500,
     temperatures: o.Temperatures = None,
     precursors: o.Precursors = None,
+    exclude: o.Exclude = None,
+    competitors: o.Competitors = "all",
+    atmosphere: o.Atmosphere = None,
+    by_products: o.ByProducts = None,
     reference: o.Reference = None,
     bundled: o.Bundled = False,
     store: o.Store = None,
-    submit: Submit = False,
+    submit: o.Submit = False,
     output: o.Output = o.Format.table,
 ) -> None:
     """Rank your own structures, formulas or computed energies."""
@@ -64,7 +74,7 @@ def _run(command: str, /, output: o.Format, **given: Any) -> None:
     from .. import campaigns
 
     given["reference"] = o.chosen_reference(given["reference"], given.pop("bundled"))
-    given["conditions"] = o.chosen_conditions(given.pop("temperatures"), given.pop("precursors"))
+    given["conditions"] = o.take_conditions(given)
     given["models"] = o.chosen_models(given["models"])
     brief = None if given["submit"] else o.MATERIAL_COLUMNS
     try:

@@ -1,41 +1,15 @@
-"""`routes`, `relax` and `fetch`."""
+"""`relax` and `fetch`."""
 
 import sys
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from . import options as o
 
 app = Typer()
-
-
-@app.command()
-def routes(
-    formula: Annotated[str, Argument(help="The target.")],
-    temperatures: o.Temperatures = None,
-    precursors: o.Precursors = None,
-    formation_energy: Annotated[float | None, Option(help="eV/atom, for a target that the reference lacks.")] = None,
-    volume: Annotated[float | None, Option(help="Å³/atom, likewise.")] = None,
-    weights: o.Weights = None,
-    reference: o.Reference = None,
-    bundled: o.Bundled = False,
-    output: o.Output = o.Format.table,
-) -> None:
-    """Rank every solid-state route to one target, at every temperature."""
-    from ..direct import routes
-
-    rows = routes(
-        formula,
-        reference=o.chosen_reference(reference, bundled),
-        conditions=o.chosen_conditions(temperatures, precursors),
-        criteria=o.chosen_criteria(weights),
-        formation_energy=formation_energy,
-        volume=volume,
-    )
-    o.show(rows, output, ["temperature", "reaction", "dg_rxn", "c1", "c2", "gamma"])
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Options that several commands share, and printing their rows."""
 
+import re
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
@@ -11,7 +12,7 @@ from ...core.errors import KilnflowError
 from ...core.io.output import write_csv, write_json, write_table
 
 if TYPE_CHECKING:
-    from ...core.thermo.routes import Conditions
+    from ...core.thermo.conditions import Conditions
     from ...core.thermo.selectivity import Criteria
 
 
@@ -28,7 +29,15 @@ Reference = Annotated[str | None, Option(metavar="paper|mp|PATH", help="The know
 Bundled = Annotated[bool, Option("--bundled", help="Use the reference that ships in the package; download nothing.")]
 Models = Annotated[str | None, Option(metavar="A,B", help="Synthesizability models, or none.")]
 Temperatures = Annotated[str | None, Option(metavar="K,K", help="From 300 to 2000. [default: 600,900,1200,1500,1800]")]
-Precursors = Annotated[str | None, Option(metavar="A,B", help="Use exactly these precursors. Name O2 if it may react.")]
+Precursors = Annotated[str | None, Option(metavar="A,B|FILE", help="Your own shelf. Name O2 if it may react.")]
+Exclude = Annotated[str | None, Option(metavar="A,B|FILE", help="Precursors not to use.")]
+Competitors = Annotated[str, Option(metavar="all|experimental", help="Which known phases compete with the target.")]
+Atmosphere = Annotated[
+    str | None, Option(help="air, oxygen, inert, or bar as in O2=0.2,CO2=1e-4. [default: as the paper]")
+]
+ByProducts = Annotated[str | None, Option(metavar="A,B", help="Solids that can be washed out, such as NaCl.")]
+Recipes = Annotated[str, Option(metavar="paper|text-mined|FILE", help="The literature recipes.")]
+Submit = Annotated[bool, Option("--submit", help="Send the work to the LaunchPad instead of running it here.")]
 Weights = Annotated[str | None, Option(metavar="W,W,W", help="Of ΔG_rxn, C1 and C2 in Γ. [default: 0.16,0.56,0.28]")]
 Fmax = Annotated[float, Option(help="Relax until no force exceeds this, in eV/Å.")]
 MaxSteps = Annotated[int, Option(help="Give up relaxing a structure after this many steps.")]
@@ -55,12 +64,18 @@ def chosen_models(models: str | None) -> list[str] | None:
     return None if models is None else [name for name in _split(models) if name.lower() != "none"]
 
 
-def chosen_conditions(temperatures: str | None, precursors: str | None) -> "Conditions":
-    from ...core.thermo.routes import PAPER_TEMPERATURES, Conditions
+def take_conditions(given: dict[str, Any]) -> "Conditions":
+    """Remove the options that describe the lab from a command's arguments, and return them as one object."""
+    from ...core.thermo.conditions import PAPER_TEMPERATURES, Conditions
 
+    temperatures, precursors = given.pop("temperatures"), given.pop("precursors")
     return Conditions(
         list(PAPER_TEMPERATURES) if temperatures is None else _numbers("--temperatures", temperatures),
-        None if precursors is None else _split(precursors),
+        None if precursors is None else _formulas(precursors),
+        _formulas(given.pop("exclude") or ""),
+        given.pop("competitors"),
+        given.pop("atmosphere"),
+        _formulas(given.pop("by_products") or ""),
     )
 
 
@@ -90,6 +105,18 @@ def show(rows: Sequence[dict[str, Any]], output: Format, brief: Sequence[str] | 
 
 def _split(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _formulas(text: str) -> list[str]:
+    """A list typed with commas, or the name of a file that holds one."""
+    if not re.search(r"\.(csv|tsv|txt)$", text.lower()):
+        return _split(text)
+    from ...core.io.inputs import read_candidates
+
+    candidates = list(read_candidates(text))
+    if unreadable := [candidate.reason for candidate in candidates if not candidate.formula]:
+        raise KilnflowError(f"{text}: {unreadable[0]}")
+    return [candidate.formula for candidate in candidates if candidate.formula]
 
 
 def _numbers(option: str, text: str) -> list[float]:

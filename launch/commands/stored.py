@@ -14,12 +14,13 @@ _BRIEF_COLUMNS = {
     "materials": o.MATERIAL_COLUMNS,
     "gamma_opt": ["name", "formula", "gamma_opt", "dg_rxn", "c1", "c2", "temperature", "reaction"],
     "scores": ["name", "formula", "model", "score"],
+    "calibration": ["target", "reaction", "temperature", "energy_above_hull", "gamma_obs", "gamma_opt"],
 }
 
 
 @app.command()
 def export(
-    collection: Annotated[str, Argument(help="materials, gamma_opt or scores.")],
+    collection: Annotated[str, Argument(help="materials, gamma_opt, scores, calibration or systems.")],
     query: Annotated[str, Option(help='A MongoDB query, such as \'{"verdict": "plausible"}\'.')] = "{}",
     store: o.Store = None,
     output: o.Output = o.Format.table,
@@ -31,7 +32,7 @@ def export(
         criteria = dict(json.loads(query))
     except (ValueError, TypeError) as error:
         raise KilnflowError(f"--query must be a JSON object: {error}.") from None
-    o.show(export(collection, criteria, store), output, _BRIEF_COLUMNS.get(collection, ["key"]))
+    o.show(export(collection, criteria, store), output, _BRIEF_COLUMNS.get(collection))
 
 
 @app.command()
@@ -39,16 +40,14 @@ def build(
     weights: o.Weights = None,
     max_energy_above_hull: Annotated[float, Option(help="A plausible material's bound, in eV/atom.")] = 0.1,
     max_gamma: Annotated[float, Option(help="Likewise for Γ_opt.")] = 0.1,
+    calibrated: Annotated[bool, Option("--calibrated", help="Use the last calibration's weights and bounds.")] = False,
     store: o.Store = None,
     output: o.Output = o.Format.table,
 ) -> None:
     """Rerun the builders, with other weights or bounds if you like. No chemistry is recomputed."""
     from ..stored import build
 
-    o.show(
-        build(
-            o.chosen_criteria(weights, max_energy_above_hull=max_energy_above_hull, max_gamma=max_gamma),
-            store,
-        ),
-        output,
-    )
+    criteria = o.chosen_criteria(weights, max_energy_above_hull=max_energy_above_hull, max_gamma=max_gamma)
+    if calibrated and criteria != o.chosen_criteria(None):
+        raise KilnflowError("Give --calibrated, or weights and bounds of your own, not both.")
+    o.show(build(criteria, store, calibrated), output)
