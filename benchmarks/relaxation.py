@@ -141,7 +141,7 @@ def throughput(arguments):
 
 def arithmetic_limit(crystals):
     """The time of the matrix products alone, at this core's best float32 rate."""
-    graphs, product = [build_graph(crystal) for crystal in crystals], 2 * 2 * 64 * 128  # forward and backward
+    graphs, product = [build_graph(crystal, 6.0) for crystal in crystals], 2 * 2 * 64 * 128  # forward and backward
     flops = product * sum(4 * len(g.edges) + 6 * len(g.angles) + 14 * g.bonds for g in graphs) / sum(map(len, crystals))
     matrix = np.ones((1024, 1024), np.float32)
     with one_blas_thread(), timed() as cost:

@@ -86,6 +86,7 @@ class GroundState(Described):
     max_force: float | None = Field(None, description="eV/Å")
     relaxations: dict[RelaxationStatus, int] = Field({}, description="how many starts ended in each way")
     device: str | None = None
+    second_opinion_energy_per_atom: float | None = Field(None, description="eV/atom, on the reference's scale")
 
 
 class DecompositionProduct(Document):
@@ -102,6 +103,7 @@ class Stability(Row):
     energy_above_hull: float | None = Field(None, description="eV/atom; 0 on or below the hull")
     decomposition_energy: float | None = Field(None, description="eV/atom; negative below the hull")
     decomposition: list[DecompositionProduct] = []
+    second_opinion_difference: float | None = Field(None, description="eV/atom; positive if it finds a higher energy")
 
 
 class Reaction(Document):

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ..core.crystal import Crystal
-from ..core.documents import Relaxation
+from ..core.documents import Candidate, GroundState, Relaxation
 from ..core.relaxation.chgnet import CHGNet
-from ..core.relaxation.ground_state import find_ground_states
+from ..core.relaxation.ground_state import find_ground_states, with_second_opinion
 from ..core.relaxation.potential import Potential
 from ..core.relaxation.relax import FMAX, MAX_STEPS, check_stopping_rule, relax
 from ..stores.records import load_records
@@ -19,6 +19,7 @@ class BaseRelaxMaker(StageMaker):
     """Relax each candidate's structures and keep the lowest converged one."""
 
     name: str = "relax"
+    second_opinion: Potential | None = field(default_factory=lambda: CHGNet("0.2.0"))
 
     @property
     def partition(self) -> Partition:
@@ -26,6 +27,8 @@ class BaseRelaxMaker(StageMaker):
 
     def fetch(self) -> None:
         """Fill the cache, which compute nodes only read."""
+        if self.second_opinion:
+            self.second_opinion.fetch()
 
     @abstractmethod
     def scale(self) -> str:
@@ -45,10 +48,14 @@ class BaseRelaxMaker(StageMaker):
         keys = self.run_stage(
             "ground_states",
             [record.child("ground_states", settings if record.result.starts else None) for record in records],
-            lambda todo: find_ground_states(todo, self.relax, self.scale(), self.device()),
+            self._ground_states,
         )
         remaining = iter(keys)
         return [batch and [next(remaining) for _ in batch] for batch in batches]
+
+    def _ground_states(self, candidates: list[Candidate]) -> Iterator[GroundState]:
+        states = find_ground_states(candidates, self.relax, self.scale(), self.device())
+        return with_second_opinion(states, self.second_opinion) if self.second_opinion else states
 
 
 @dataclass
@@ -63,6 +70,7 @@ class RelaxMaker(BaseRelaxMaker):
         check_stopping_rule(self.fmax, self.max_steps)
 
     def fetch(self) -> None:
+        super().fetch()
         self.potential.fetch()
 
     def scale(self) -> str:

@@ -164,10 +164,11 @@ class MaterialsBuilder(IncrementalBuilder):
 
     def document(self, sources: tuple[dict, ...]) -> dict[str, Any]:
         gamma, scores, stability, state = sources
+        disagreement = stability["second_opinion_difference"]
         e_hull, structure = stability["energy_above_hull"], state["structure"]
         return {
             **{field: gamma[field] for field in ("name", "formula", "chemsys")},
-            "verdict": None if e_hull is None else self.criteria.verdict(e_hull, gamma["gamma_opt"]),
+            "verdict": None if e_hull is None else self.criteria.verdict(e_hull, gamma["gamma_opt"], disagreement),
             "energy_above_hull": e_hull,
             **{field: gamma[field] for field in ("gamma_opt", "reaction", "temperature")},
             **dict(sorted(scores.items())),

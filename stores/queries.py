@@ -11,7 +11,7 @@ from .results import ResultStore
 
 def ranked(materials: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """Plausible materials first, then the others within the E_hull bound, then the rest; each by rising Γ_opt."""
-    verdicts = ["plausible", "unselective", "no_route", "unstable", None]
+    verdicts = ["plausible", "disputed", "unselective", "no_route", "unstable", None]
 
     def rank(material: dict[str, Any]) -> tuple:
         energies = (material["gamma_opt"], material["energy_above_hull"])

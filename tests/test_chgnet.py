@@ -21,16 +21,19 @@ pytestmark = pytest.mark.filterwarnings("ignore:Converting a tensor")
 SHEAR = np.array([[1, 7, -4], [0, 1, 9], [0, 0, 1]])
 
 
-@pytest.fixture(scope="module")
-def stock():
-    return StockCHGNet.load(model_name="0.3.0", use_device="cpu", verbose=False)
+@pytest.fixture(scope="module", params=["0.3.0", "0.2.0"])
+def stock(request):
+    return StockCHGNet.load(model_name=request.param, use_device="cpu", verbose=False)
 
 
 def assert_matches_stock(crystals, stock):
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    paths = CHGNet().evaluate(crystals), BatchedNetwork(device).evaluate(crystals)
-    for structure, *evaluations in zip(crystals, *paths, strict=True):
-        expected = stock.predict_structure(structure.right_handed().to_structure(), task="efs")
+    paths = CHGNet(stock.version).evaluate(crystals), BatchedNetwork(stock.version, device).evaluate(crystals)
+    # In one batch, as in training: stock 0.2.0 leaves out a bias when a whole batch has no angles.
+    predictions = stock.predict_structure(
+        [c.right_handed().to_structure() for c in crystals], task="efs", batch_size=99
+    )
+    for structure, expected, *evaluations in zip(crystals, predictions, *paths, strict=True):
         for ours in evaluations:
             assert ours.energy / len(structure) == pytest.approx(expected["e"], abs=1e-5)
             assert ours.forces == pytest.approx(expected["f"], abs=1e-3)
@@ -43,7 +46,7 @@ def test_single_points_match_stock(stock):
     awkward = [
         perovskite(),  # angles of exactly 180°
         crystal("Cu", 1.8 * (1 - np.eye(3)), [[0, 0, 0]]),  # bonded only to its own images
-        crystal("Cs Cs", 6.1, [[0, 0, 0], [0.5, 0.5, 0.52]]),  # no angles
+        crystal("Cs Cs", 5.6, [[0, 0, 0], [0.5, 0.5, 0.52]]),  # no angles
         Crystal(numbers=base.numbers, lattice=base.lattice[[1, 0, 2]], frac_coords=base.frac_coords[:, [1, 0, 2]]),
         Crystal(
             numbers=base.numbers,
@@ -78,7 +81,9 @@ def test_neighbours_match_pymatgen(seed, atoms, cutoff):
 
 
 def test_the_domain_is_the_elements_that_were_fitted():
-    unfitted = {SYMBOLS[z] for z in range(81, 95) if arrange().element_energies[z - 1] > -0.5}  # metals sit far lower
+    unfitted = {
+        SYMBOLS[z] for z in range(81, 95) if arrange("0.3.0").element_energies[z - 1] > -0.5
+    }  # metals sit far lower
     refused = {SYMBOLS[z] for z in range(1, 96) if CHGNet().outside_domain(parse_formula(SYMBOLS[z]))}
     assert refused == unfitted | {"Am"}
 

@@ -68,7 +68,7 @@ def test_results_do_not_depend_on_order_or_batch():
     alone = energies(relax(starts))
     assert (energies(relax(starts, InBatches(atoms=40))) == alone).all()
     assert (energies(relax(starts[::-1], InBatches(atoms=120)))[::-1] == alone).all()
-    assert energies(relax(starts[:3], InBatches(network=BatchedNetwork("cpu")))) == pytest.approx(alone[:3], abs=1e-4)
+    assert energies(relax(starts[:3], InBatches(network=BatchedNetwork("0.3.0", "cpu")))) == pytest.approx(alone[:3], abs=1e-4)
 
 
 def test_finished_structures_are_replaced_from_the_queue():

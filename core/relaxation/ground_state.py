@@ -3,10 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, tee
 
 from ..crystal import Crystal
 from ..documents import Candidate, Described, GroundState, Relaxation
+from ..thermo.corrections import scale_correction
+from .potential import Potential
+from .relax import relax
 
 Relaxer = Callable[[Iterable[Crystal]], Iterator[Relaxation]]
 
@@ -21,6 +24,16 @@ def find_ground_states(
         if relaxations := list(islice(results, len(candidate.starts))):
             state.energy_scale, state.device = energy_scale, device
             _adopt_best(state, relaxations)
+        yield state
+
+
+def with_second_opinion(states: Iterable[GroundState], potential: Potential) -> Iterator[GroundState]:
+    """Add another potential's energy of each ground state. A hole in one potential is rarely in the other too."""
+    states, ahead = tee(states)
+    opinions = relax((state.structure for state in ahead if state.structure), potential, max_steps=0)
+    for state in states:
+        if state.structure and (energy := next(opinions).energy_per_atom) is not None:
+            state.second_opinion_energy_per_atom = energy + scale_correction(state.structure, potential.energy_scale)
         yield state
 
 

@@ -9,7 +9,7 @@ from monty.json import MSONable
 from ..documents import Routes
 from ..errors import KilnflowError
 
-Verdict = Literal["plausible", "unstable", "unselective", "no_route"]
+Verdict = Literal["plausible", "disputed", "unstable", "unselective", "no_route"]
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Criteria(MSONable):
     c2_weight: float = 0.28
     max_energy_above_hull: float = 0.1  # eV/atom
     max_gamma: float = 0.1  # eV/atom
+    max_disagreement: float = 0.1  # eV/atom between two potentials; this bound is ours
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -31,13 +32,15 @@ class Criteria(MSONable):
         """Selectivity cost of one reaction in eV/atom; lower is better (main paper, Eq. 2)."""
         return self.dg_rxn_weight * dg_rxn + self.c1_weight * c1 + self.c2_weight * c2
 
-    def verdict(self, energy_above_hull: float, gamma_opt: float | None) -> Verdict:
-        """``plausible`` under both bounds; otherwise the first test that fails."""
+    def verdict(self, energy_above_hull: float, gamma_opt: float | None, disagreement: float | None = None) -> Verdict:
+        """``plausible`` under all the bounds; otherwise the first test that fails."""
         if energy_above_hull >= self.max_energy_above_hull:
             return "unstable"
         if gamma_opt is None:
             return "no_route"
-        return "plausible" if gamma_opt < self.max_gamma else "unselective"
+        if gamma_opt >= self.max_gamma:
+            return "unselective"
+        return "disputed" if abs(disagreement or 0) > self.max_disagreement else "plausible"
 
 
 def rank_routes(found: Routes, criteria: Criteria, best: int | None = None) -> list[dict[str, Any]]:

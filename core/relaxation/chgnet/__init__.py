@@ -1,4 +1,4 @@
-"""CHGNet 0.3.0 (Deng et al., 2023), by our own inference code on the weights in the chgnet package."""
+"""CHGNet (Deng et al., 2023), by our own inference code on the weights in the chgnet package."""
 
 from .potential import CHGNet
 

@@ -11,18 +11,18 @@ from ...crystal import Crystal
 from ...parallel import map_in_chunks
 from ..potential import Evaluation
 from .graph import Graph, build_graph, forces_and_virial
-from .weights import ATOM_CUTOFF, BOND_CUTOFF, WIDTH, GatedLayer, angular_basis, arrange, radial_basis
+from .weights import WIDTH, Gate, GatedLayer, arrange
 
 
 class BatchedNetwork:
     """Distances and angles are the only leaves, so one backward pass gives all forces and stresses."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, version: str, device: str) -> None:
         self.device = device
-        self.weights = arrange(lambda array: torch.tensor(np.ascontiguousarray(array), device=device))
+        self.weights = arrange(version, lambda array: torch.tensor(np.ascontiguousarray(array), device=device))
 
     def evaluate(self, crystals: Sequence[Crystal]) -> list[Evaluation]:
-        graphs = map_in_chunks(build_graph, crystals)
+        graphs = map_in_chunks(lambda crystal: build_graph(crystal, self.weights.atom_cutoff), crystals)
         try:
             energies, by_distance, by_angle = self._differentiate(crystals, graphs)
         except torch.OutOfMemoryError as error:
@@ -74,28 +74,29 @@ class BatchedNetwork:
         distances: Tensor,
         angles: Tensor,
     ) -> Tensor:
-        w = self.weights
+        w, normalise = self.weights, bool(self.weights.readout_norm)
         (centre, pair, neighbour), (first, second, apex) = edges, triplets
-        basis = radial_basis(torch, distances, w.atom_frequencies, ATOM_CUTOFF)
+        basis = w.atom_basis(torch, distances)
         edge_weights = (basis @ w.atom_message_weights).index_select(0, pair)
-        bond_weights = (
-            radial_basis(torch, distances[bond_pairs], w.bond_frequencies, BOND_CUTOFF) @ w.bond_message_weights
-        )
+        bond_weights = w.bond_basis(torch, distances[bond_pairs]) @ w.bond_message_weights
         triplet_weights = bond_weights.index_select(0, second)
         atom, bond = w.embedding[elements], basis[bond_pairs] @ w.bond_embedding
-        angle = angular_basis(torch, angles, w.angle_frequencies) @ w.angle_embedding
+        angle = w.angle_basis(torch, angles) @ w.angle_embedding
 
         def over_triplets(layer: GatedLayer) -> Tensor:
             of_first, of_second, of_angle, of_apex = layer.inputs
             gathered = (bond @ of_first).index_select(0, first) + (bond @ of_second).index_select(0, second)
             gathered += (atom @ of_apex + layer.bias).index_select(0, apex)
-            return _gated(layer, torch.addmm(gathered, angle, of_angle))
+            return _gated(layer.gate, normalise, torch.addmm(gathered, angle, of_angle))
 
         for depth, layer in enumerate(w.atom_layers):
             of_centre, of_pair, of_neighbour = layer.inputs
             pair_part = (basis @ (w.bond_embedding @ of_pair)).index_copy(0, bond_pairs, bond @ of_pair)
             gathered = (atom @ of_centre + layer.bias).index_select(0, centre) + pair_part.index_select(0, pair)
-            messages = _gated(layer, gathered + (atom @ of_neighbour).index_select(0, neighbour)) * edge_weights
+            messages = (
+                _gated(layer.gate, normalise, gathered + (atom @ of_neighbour).index_select(0, neighbour))
+                * edge_weights
+            )
             atom = atom + torch.zeros_like(atom).index_add(0, centre, messages) @ layer.output
             if depth < len(w.bond_layers):
                 messages = over_triplets(w.bond_layers[depth]) * triplet_weights
@@ -104,18 +105,17 @@ class BatchedNetwork:
             if depth < len(w.angle_layers):
                 angle = angle + over_triplets(w.angle_layers[depth])
 
-        features = layer_norm(atom, (WIDTH,), *w.readout_norm)
+        features = layer_norm(atom, (WIDTH,), *w.readout_norm) if w.readout_norm else atom
         for matrix, bias in w.readout[:-1]:
             features = silu(features @ matrix + bias)
         matrix, bias = w.readout[-1]
         return (features @ matrix + bias)[:, 0] + w.element_energies[elements]
 
 
-def _gated(layer: GatedLayer, inputs: Tensor) -> Tensor:
-    gate = layer.gate
+def _gated(gate: Gate, normalise: bool, inputs: Tensor) -> Tensor:
     halves = inputs.view(-1, 2, WIDTH).transpose(0, 1)
     if len(gate.hidden):
         halves = torch.baddbmm(gate.hidden_bias.view(2, 1, WIDTH), silu(halves), gate.hidden)
     parts = zip(halves.unbind(), gate.gain.view(2, WIDTH), gate.shift.view(2, WIDTH), strict=True)
-    core, opening = (layer_norm(half, (WIDTH,), gain, shift) for half, gain, shift in parts)
+    core, opening = (layer_norm(half, (WIDTH,), gain, shift) if normalise else half for half, gain, shift in parts)
     return silu(core) * torch.sigmoid(opening)

@@ -7,7 +7,7 @@ import numpy as np
 from ...crystal import Crystal
 from ...jit import compiled
 from ...neighbours import search_pairs
-from .weights import ATOM_CUTOFF, BOND_CUTOFF, COSINE_SHRINK
+from .weights import BOND_CUTOFF, COSINE_SHRINK
 
 
 class Graph(NamedTuple):
@@ -27,8 +27,8 @@ class Graph(NamedTuple):
     bonds: int
 
 
-def build_graph(crystal: Crystal) -> Graph:
-    return Graph(*_build(len(crystal), *search_pairs(crystal.lattice, crystal.positions, ATOM_CUTOFF)))
+def build_graph(crystal: Crystal, cutoff: float) -> Graph:
+    return Graph(*_build(len(crystal), *search_pairs(crystal.lattice, crystal.positions, cutoff)))
 
 
 def forces_and_virial(

@@ -12,9 +12,7 @@ from ...jit import vectorised
 from .weights import WIDTH
 
 BLOCK = 192
-_EPSILON = np.float32(1e-5)
 _ONE, _ZERO = np.float32(1), np.float32(0)
-_PER_FEATURE = np.float32(1 / WIDTH)
 # 2^x from -1/2 to 1/2, to float32's precision.
 _C0, _C1, _C2, _C3, _C4, _C5 = (
     np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef
@@ -76,7 +74,8 @@ def gated_forward(
     inverse_spread: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    hidden, hidden_bias, gain, shift = gate
+    hidden, hidden_bias, gain, shift, norm = gate
+    per_feature, epsilon = norm[0], norm[1]
     inputs, outputs = np.empty((2, BLOCK, WIDTH), np.float32), np.empty((2, BLOCK, WIDTH), np.float32)
     for start in range(0, len(index), BLOCK):
         rows = min(BLOCK, len(index) - start)
@@ -91,8 +90,8 @@ def gated_forward(
             for f in range(WIDTH):
                 core_squares += (outputs[0, row, f] + hidden_bias[f]) ** 2
                 opening_squares += (outputs[1, row, f] + hidden_bias[WIDTH + f]) ** 2
-            inverse_spread[start + row, 0] = _ONE / np.sqrt(core_squares * _PER_FEATURE + _EPSILON)
-            inverse_spread[start + row, 1] = _ONE / np.sqrt(opening_squares * _PER_FEATURE + _EPSILON)
+            inverse_spread[start + row, 0] = _ONE / np.sqrt(core_squares * per_feature + epsilon)
+            inverse_spread[start + row, 1] = _ONE / np.sqrt(opening_squares * per_feature + epsilon)
         for row in range(rows):
             saved = normalised[start + row]
             core_scale, opening_scale = inverse_spread[start + row, 0], inverse_spread[start + row, 1]
@@ -120,7 +119,8 @@ def gated_backward(
     by_weights: np.ndarray,
 ) -> None:
     """Given the energy's derivative by the result, add its derivatives by the parts and by the weights."""
-    hidden, _, gain, shift = gate
+    hidden, _, gain, shift, norm = gate
+    per_feature = norm[0]
     inputs = np.empty((2, BLOCK, WIDTH), np.float32)
     by_outputs, by_inputs = np.empty((2, BLOCK, WIDTH), np.float32), np.empty((2, BLOCK, WIDTH), np.float32)
     for start in range(0, len(index), BLOCK):
@@ -150,9 +150,9 @@ def gated_backward(
                 opening_overlap += by_opening * saved[WIDTH + f]
             core_scale, opening_scale = inverse_spread[start + row, 0], inverse_spread[start + row, 1]
             for f in range(WIDTH):
-                by_outputs[0, row, f] = (by_outputs[0, row, f] - saved[f] * (core_overlap * _PER_FEATURE)) * core_scale
+                by_outputs[0, row, f] = (by_outputs[0, row, f] - saved[f] * (core_overlap * per_feature)) * core_scale
                 by_outputs[1, row, f] = (
-                    by_outputs[1, row, f] - saved[WIDTH + f] * (opening_overlap * _PER_FEATURE)
+                    by_outputs[1, row, f] - saved[WIDTH + f] * (opening_overlap * per_feature)
                 ) * opening_scale
         if len(hidden):
             _gather(parts, index, start, rows, inputs)

@@ -13,7 +13,7 @@ from ...device import resolve_device
 from ...errors import KilnflowError
 from ...formula import ATOMIC_NUMBERS, Formula
 from ..potential import Evaluation
-from .weights import arrange
+from .checkpoints import CHECKPOINTS, load_state
 
 if TYPE_CHECKING:
     from .batched import BatchedNetwork
@@ -34,8 +34,8 @@ class CHGNet(MSONable):
     weights: str = "0.3.0"
 
     def __post_init__(self) -> None:
-        if self.weights != "0.3.0":
-            raise KilnflowError(f'CHGNet weights "{self.weights}" are not supported; only "0.3.0" is.')
+        if self.weights not in CHECKPOINTS:
+            raise KilnflowError(f'CHGNet weights "{self.weights}" are not supported; use {" or ".join(CHECKPOINTS)}.')
 
     @property
     def energy_scale(self) -> str:
@@ -55,7 +55,7 @@ class CHGNet(MSONable):
         return min(GPU_MAX_BATCH_ATOMS, 1 + int(free_bytes / GPU_BYTES_PER_ATOM))
 
     def fetch(self) -> None:
-        arrange()
+        load_state(self.weights)
 
     def outside_domain(self, formula: Formula) -> str | None:
         unknown = [e for e in formula.elements if e in NOT_IN_TRAINING_DATA or ATOMIC_NUMBERS[e] > HEAVIEST_ELEMENT]
@@ -63,21 +63,21 @@ class CHGNet(MSONable):
 
     def evaluate(self, crystals: Sequence[Crystal]) -> list[Evaluation]:
         if self.device != "cpu":
-            return _batched_network(self.device).evaluate(crystals)
+            return _batched_network(self.weights, self.device).evaluate(crystals)
         with _loading:
-            network = _single_network()
+            network = _single_network(self.weights)
         return [network.evaluate(crystal) for crystal in crystals]
 
 
 @cache
-def _single_network() -> "SingleNetwork":
+def _single_network(version: str) -> "SingleNetwork":
     from .single import SingleNetwork
 
-    return SingleNetwork()
+    return SingleNetwork(version)
 
 
 @cache
-def _batched_network(device: str) -> "BatchedNetwork":
+def _batched_network(version: str, device: str) -> "BatchedNetwork":
     from .batched import BatchedNetwork
 
-    return BatchedNetwork(device)
+    return BatchedNetwork(version, device)

@@ -15,14 +15,11 @@ from .graph import build_graph, forces_and_virial
 from .kernels import gated_backward, gated_forward
 from .splines import Spline, add_slopes, look_up, tabulate
 from .weights import (
-    ATOM_CUTOFF,
     BOND_CUTOFF,
     WIDTH,
     GatedLayer,
     Weights,
-    angular_basis,
     arrange,
-    radial_basis,
 )
 
 # The columns of an edge or a triplet that choose a message's weight and its destination.
@@ -62,21 +59,21 @@ class _Scratch(threading.local):
 
 
 class SingleNetwork:
-    def __init__(self) -> None:
-        self.weights = w = arrange()
+    def __init__(self, version: str) -> None:
+        self.weights = w = arrange(version)
         self._scratch = _Scratch()
 
         def of_distance(matrix: np.ndarray) -> Spline:
-            return tabulate(lambda r: radial_basis(np, r, w.atom_frequencies, ATOM_CUTOFF) @ matrix, ATOM_CUTOFF)
+            return tabulate(lambda r: w.atom_basis(np, r) @ matrix, w.atom_cutoff)
 
         def of_angle(matrix: np.ndarray) -> Spline:
-            return tabulate(lambda angles: angular_basis(np, angles, w.angle_frequencies) @ matrix, np.pi)
+            return tabulate(lambda angles: w.angle_basis(np, angles) @ matrix, np.pi)
 
         self.edge_weights = of_distance(w.atom_message_weights)
         self.bond_embedding = of_distance(w.bond_embedding)
         self.pair_parts = [of_distance(w.bond_embedding @ layer.inputs[1]) for layer in w.atom_layers]
         self.bond_weights = tabulate(
-            lambda r: radial_basis(np, r, w.bond_frequencies, BOND_CUTOFF) @ w.bond_message_weights,
+            lambda r: w.bond_basis(np, r) @ w.bond_message_weights,
             BOND_CUTOFF,
         )
         self.angle_embedding = of_angle(w.angle_embedding)
@@ -94,7 +91,7 @@ class _Pass:
 
     def __init__(self, network: SingleNetwork, scratch: _Scratch, crystal: Crystal) -> None:
         self.network, self.scratch, self.elements = network, scratch, crystal.numbers - 1
-        self.graph = graph = build_graph(crystal)
+        self.graph = graph = build_graph(crystal, network.weights.atom_cutoff)
         bond_lengths = graph.distances[: graph.bonds]
         self.atom = network.weights.embedding[self.elements]
         self.bond = self.first_bond = scratch.values(network.bond_embedding, bond_lengths)
@@ -208,11 +205,13 @@ class _Pass:
 
 def _read_out(w: Weights, atom: np.ndarray) -> tuple[float, np.ndarray]:
     """The network's part of the energy, and its derivative by the atoms' features."""
-    centred = atom - atom.mean(axis=1, keepdims=True)
-    spread = np.sqrt((centred * centred).mean(axis=1, keepdims=True) + 1e-5)
-    normalised = centred / spread
-    gain, shift = w.readout_norm
-    features, slopes = normalised * gain + shift, []
+    features, slopes = atom, []
+    if w.readout_norm:
+        gain, shift = w.readout_norm
+        centred = atom - atom.mean(axis=1, keepdims=True)
+        spread = np.sqrt((centred * centred).mean(axis=1, keepdims=True) + 1e-5)
+        normalised = centred / spread
+        features = normalised * gain + shift
     for matrix, bias in w.readout[:-1]:
         inputs = features @ matrix + bias
         sigmoid = (1 + np.tanh(inputs / 2)) / 2
@@ -224,6 +223,8 @@ def _read_out(w: Weights, atom: np.ndarray) -> tuple[float, np.ndarray]:
     by_features = matrix.T
     for matrix, slope in reversed(slopes):
         by_features = (by_features * slope) @ matrix.T
+    if not w.readout_norm:
+        return energy, by_features
     by_normalised = by_features * gain
     by_centred = by_normalised - normalised * (by_normalised * normalised).mean(axis=1, keepdims=True)
     return energy, (by_centred - by_centred.mean(axis=1, keepdims=True)) / spread

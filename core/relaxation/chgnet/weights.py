@@ -1,40 +1,38 @@
-"""The published checkpoint, rearranged for inference.
+"""A checkpoint, rearranged for inference.
 
 A gated layer's first matrix is split by input, so that each part is applied once per atom or per
 bond, and only then gathered into the far more numerous pairs and angles. Its core and gate halves
 sit side by side. All matrices are input × output.
 """
 
-import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...errors import KilnflowError
-from ...files import cached_arrays
+from .checkpoints import CHECKPOINTS, load_state
 
 WIDTH = 64
 LAYERS = 4
-ATOM_CUTOFF, BOND_CUTOFF = 6.0, 3.0  # Å; only pairs under the second form angles and are ever updated
+BOND_CUTOFF = 3.0  # Å; only pairs this close form angles and are ever updated
 COSINE_SHRINK = 1 - 1e-6  # keeps arccos differentiable at 180°
-
-_CHECKPOINT = "pretrained/0.3.0/chgnet_0.3.0_e29f68s314m37.pth.tar"
-_CHECKPOINT_SHA256 = "d14ab7c0f093efe64b60a7bcd540bca10e74fb7f46c86108a079af60524659d1"
 
 Array = Any  # numpy or torch
 
 
 class Gate(NamedTuple):
-    """What follows a gated layer's first matrix. Layers that update angles have no hidden matrix."""
+    """What follows a gated layer's first matrix. Layers that update angles have no hidden matrix.
+
+    Each half x becomes ``gain * x / sqrt(norm[0] * sum(x²) + norm[1]) + shift``. That is a layer norm,
+    since the matrix before it is centred; and with a ``norm`` of (0, 1) it is nothing, as in 0.2.0.
+    """
 
     hidden: Array  # (2, 64, 64)
-    hidden_bias: Array  # (128,), like the layer norms' gain and shift
+    hidden_bias: Array  # (128,), like gain and shift
     gain: Array
     shift: Array
+    norm: Array
 
 
 class GatedLayer(NamedTuple):
@@ -48,6 +46,8 @@ class GatedLayer(NamedTuple):
 
 @dataclass
 class Weights:
+    atom_cutoff: float  # Å
+    envelope_power: int
     element_energies: Array  # eV; row Z - 1, like the embedding
     embedding: Array
     atom_frequencies: Array
@@ -60,51 +60,54 @@ class Weights:
     atom_layers: list[GatedLayer]
     bond_layers: list[GatedLayer]
     angle_layers: list[GatedLayer]  # the checkpoint's last one is never read, and is left out
-    readout_norm: tuple[Array, Array]
+    readout_norm: list[Array]  # gain and shift, or nothing
     readout: list[tuple[Array, Array]]
 
+    # In these, ``xp`` is numpy or torch.
+    def atom_basis(self, xp: Any, distances: Array) -> Array:
+        return self._bessel(xp, distances, self.atom_frequencies, self.atom_cutoff)
 
-def radial_basis(xp: Any, distances: Array, frequencies: Array, cutoff: float) -> Array:
-    """Bessel functions that fade to zero at the cutoff. ``xp`` is numpy or torch."""
-    x = distances[:, None] / cutoff
-    envelope = 1 + x**8 * (-45 + x * (80 - 36 * x))
-    return envelope * (2 / cutoff) ** 0.5 * xp.sin(frequencies * x) / distances[:, None]
+    def bond_basis(self, xp: Any, distances: Array) -> Array:
+        return self._bessel(xp, distances, self.bond_frequencies, BOND_CUTOFF)
+
+    def angle_basis(self, xp: Any, angles: Array) -> Array:
+        phases = angles[:, None] * self.angle_frequencies
+        return xp.hstack([xp.full_like(angles[:, None], 0.5**0.5), xp.sin(phases), xp.cos(phases)]) / np.pi**0.5
+
+    def _bessel(self, xp: Any, distances: Array, frequencies: Array, cutoff: float) -> Array:
+        x, p = distances[:, None] / cutoff, self.envelope_power
+        envelope = 1 - x**p * ((p + 1) * (p + 2) / 2 - x * (p * (p + 2) - x * (p * (p + 1) / 2)))
+        return envelope * (2 / cutoff) ** 0.5 * xp.sin(frequencies * x) / distances[:, None]
 
 
-def angular_basis(xp: Any, angles: Array, frequencies: Array) -> Array:
-    phases = angles[:, None] * frequencies
-    return xp.hstack([xp.full_like(angles[:, None], 0.5**0.5), xp.sin(phases), xp.cos(phases)]) / np.pi**0.5
-
-
-def arrange(convert: Any = np.ascontiguousarray) -> Weights:
-    """The checkpoint's weights, each array passed through ``convert``."""
-    state = _state()
+def arrange(version: str, convert: Callable[[np.ndarray], Array] = np.ascontiguousarray) -> Weights:
+    """A checkpoint's weights, each array passed through ``convert``."""
+    state, zero = load_state(version), np.zeros(WIDTH, np.float32)
 
     def matrix(name: str) -> Array:
         return convert(state[f"{name}.weight"].T)
 
-    def layer(name: str, block: str, first: int) -> GatedLayer:
-        def halves(key: str, names: tuple[str, str] = ("mlp_core", "mlp_gate")) -> np.ndarray:
-            return np.concatenate(
-                [state.get(f"{name}.{block}.{half}.{key}", np.zeros(0, np.float32)) for half in names]
-            )
+    # 0.2.0 adds a constant to every atom and pair after each layer. The next layers' biases take it over.
+    atom_offset, pair_offset = zero, zero
+    atom_layers, bond_layers, angle_layers = [], [], []
+    for depth in range(LAYERS):
+        name = f"atom_conv_layers.{depth}"
+        atom_layers.append(_gated_layer(state, name, [atom_offset, pair_offset, atom_offset], convert))
+        atom_offset = atom_offset + state.get(f"{name}.mlp_out.layers.1.bias", zero)
+        if depth < LAYERS - 1:
+            name = f"bond_conv_layers.{depth}"
+            bond_layers.append(_gated_layer(state, name, [pair_offset, pair_offset, zero, atom_offset], convert))
+            pair_offset = pair_offset + state.get(f"{name}.mlp_out.layers.1.bias", zero)
+        if depth < LAYERS - 2:
+            name = f"angle_layers.{depth}"
+            angle_layers.append(_gated_layer(state, name, [pair_offset, pair_offset, zero, atom_offset], convert))
 
-        inputs = halves(f"layers.{first}.weight").T.reshape(-1, WIDTH, 2 * WIDTH)
-        bias = halves(f"layers.{first}.bias")[None]
-        hidden = halves("layers.3.weight").reshape(-1, WIDTH, WIDTH).transpose(0, 2, 1)
-        if len(hidden):
-            hidden, hidden_bias = _centred(hidden), _centred(halves("layers.3.bias"))
-        else:
-            inputs, bias, hidden_bias = _centred(inputs), _centred(bias), np.zeros_like(bias[0])
-        gate = (hidden, hidden_bias, halves("weight", ("bn1", "bn2")), halves("bias", ("bn1", "bn2")))
-        return GatedLayer(
-            convert(inputs),
-            convert(bias),
-            Gate(*map(convert, gate)),
-            matrix(f"{name}.mlp_out.layers.1") if first == 0 else None,
-        )
-
+    names = [key.removesuffix(".bias") for key in state if key.startswith("mlp.") and key.endswith(".bias")]
+    biases = [state[f"{name}.bias"] for name in names]
+    biases[0] = biases[0] + state[f"{names[0]}.weight"] @ atom_offset
     return Weights(
+        atom_cutoff=CHECKPOINTS[version].atom_cutoff,
+        envelope_power=CHECKPOINTS[version].envelope_power,
         element_energies=convert(state["composition_model.fc.weight"][0]),
         embedding=convert(state["atom_embedding.embedding.weight"]),
         atom_frequencies=convert(state["bond_basis_expansion.rbf_expansion_ag.frequencies"]),
@@ -114,32 +117,45 @@ def arrange(convert: Any = np.ascontiguousarray) -> Weights:
         atom_message_weights=matrix("bond_weights_ag"),
         bond_message_weights=matrix("bond_weights_bg"),
         angle_embedding=matrix("angle_embedding"),
-        atom_layers=[layer(f"atom_conv_layers.{i}", "twoBody_atom", 0) for i in range(LAYERS)],
-        bond_layers=[layer(f"bond_conv_layers.{i}", "twoBody_bond", 0) for i in range(LAYERS - 1)],
-        angle_layers=[layer(f"angle_layers.{i}", "twoBody_bond", 1) for i in range(LAYERS - 2)],
-        readout_norm=(convert(state["readout_norm.weight"]), convert(state["readout_norm.bias"])),
-        readout=[(matrix(f"mlp.layers.{i}"), convert(state[f"mlp.layers.{i}.bias"])) for i in (0, 2, 4, 7)],
+        atom_layers=atom_layers,
+        bond_layers=bond_layers,
+        angle_layers=angle_layers,
+        readout_norm=[convert(state[key]) for key in ("readout_norm.weight", "readout_norm.bias") if key in state],
+        readout=[(matrix(name), convert(bias)) for name, bias in zip(names, biases, strict=True)],
+    )
+
+
+def _gated_layer(
+    state: dict[str, np.ndarray], name: str, offsets: list[np.ndarray], convert: Callable[[np.ndarray], Array]
+) -> GatedLayer:
+    """``offsets`` are the constants that its inputs lack."""
+    block = f"{name}.twoBody_{'atom' if name.startswith('atom') else 'bond'}"
+    output = state.get(f"{name}.mlp_out.layers.1.weight")
+
+    def halves(key: str, names: tuple[str, str] = ("mlp_core", "mlp_gate")) -> np.ndarray:
+        return np.concatenate([state.get(f"{block}.{half}.{key}", np.zeros(0, np.float32)) for half in names])
+
+    first = "layers.1" if output is None else "layers.0"
+    inputs = halves(f"{first}.weight").T
+    bias = (halves(f"{first}.bias") + np.concatenate(offsets) @ inputs)[None]
+    hidden = halves("layers.3.weight").reshape(-1, WIDTH, WIDTH).transpose(0, 2, 1)
+    hidden_bias = halves("layers.3.bias") if len(hidden) else np.zeros_like(bias[0])
+    gain, shift, norm = halves("weight", ("bn1", "bn2")), halves("bias", ("bn1", "bn2")), (1 / WIDTH, 1e-5)
+    if not len(gain):
+        gain, shift, norm = np.ones_like(hidden_bias), np.zeros_like(hidden_bias), (0, 1)
+    elif len(hidden):
+        hidden, hidden_bias = _centred(hidden), _centred(hidden_bias)
+    else:
+        inputs, bias = _centred(inputs), _centred(bias)
+    return GatedLayer(
+        convert(inputs.reshape(-1, WIDTH, 2 * WIDTH)),
+        convert(bias),
+        Gate(*map(convert, (hidden, hidden_bias, gain, shift, np.array(norm, np.float32)))),
+        None if output is None else convert(output.T),
     )
 
 
 def _centred(array: np.ndarray) -> np.ndarray:
-    """Make the outputs of a matrix or bias average zero, so that the layer norm after it need only scale."""
+    """Make the outputs of a matrix or bias average zero in each half."""
     halves = array.reshape(-1, WIDTH)
     return (halves - halves.mean(axis=1, keepdims=True)).reshape(array.shape)
-
-
-@cache
-def _state() -> dict[str, np.ndarray]:
-    """Kept in the cache as plain arrays, which spares CPU runs the two seconds that torch takes to import."""
-    return cached_arrays(f"chgnet-{_CHECKPOINT_SHA256[:16]}", _read_checkpoint)
-
-
-def _read_checkpoint() -> dict[str, np.ndarray]:
-    import torch
-
-    package = find_spec("chgnet")
-    path = Path(package.origin).parent / _CHECKPOINT if package and package.origin else None
-    if path is None or not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != _CHECKPOINT_SHA256:
-        raise KilnflowError("The chgnet package, with its 0.3.0 weights, is missing or damaged. Reinstall it.")
-    state = torch.load(path, map_location="cpu", weights_only=True)["model"]["state_dict"]
-    return {name: tensor.numpy() for name, tensor in state.items()}
