@@ -1,35 +1,88 @@
 """`kilnflow score`, which needs no flow and no store."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from typing import Any
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ..core.formula import parse_formula
+from ..core.crystal import Crystal
+from ..core.documents import Candidate
+from ..core.errors import KilnflowError
+from ..core.formula import Formula, parse_formula
+from ..core.io.formulas import is_formula_file, read_spellings
 from ..core.io.inputs import Input, read_candidates
-from ..core.predictors import load_predictor, predict
+from ..core.io.output import chunks
+from ..core.io.text import read_text
+from ..core.predictors import DEFAULT_MODELS, load_predictors, predict
+from ..core.predictors.bulk_formulas import parse_typed_formulas
 from ..core.progress import track
 
-Rows = list[dict[str, Any]]
+Row = dict[str, Any]
 
-SCORE_BATCH = 4096
+BATCH = 1024
 
 
-def score(inputs: Input | Iterable[Input], models: Sequence[str] = ("synthnn",)) -> Rows:
-    """One row per input, with each model's score. Structures are scored as they are given."""
+class Batch(NamedTuple):
+    names: Sequence[str]
+    texts: Sequence[str | None]  # the formulas in their standard spelling
+    formulas: Sequence[Formula | None]
+    structures: Sequence[Crystal | None]
+    problems: dict[int, str]  # what is wrong with an input, by position
 
-    predictors = [load_predictor(model) for model in models]
-    candidates = iter(track(read_candidates(inputs), "score"))
-    rows: Rows = []
-    while batch := list(islice(candidates, SCORE_BATCH)):
-        formulas = [parse_formula(c.formula) if c.formula else None for c in batch]
-        structures = [c.structures[0] if c.structures else None for c in batch]
-        outcomes = {f"score_{p.name}": predict(p, formulas, structures) for p in predictors}
-        for index, candidate in enumerate(batch):
-            row: dict[str, Any] = {"name": candidate.name, "formula": candidate.formula}
-            reasons = []
-            for column, scores in outcomes.items():
-                refused = isinstance(scores[index], str)
-                row[column] = None if refused else scores[index]
-                reasons += [candidate.reason or str(scores[index])] if refused else []
-            rows.append(row | {"reason": " ".join(dict.fromkeys(reasons)) or None})
-    return rows
+
+def score(inputs: Input | Iterable[Input], models: str | Sequence[str] = DEFAULT_MODELS) -> list[Row]:
+    """One row per input, with each model's score, weights and number of bags. Structures are not relaxed."""
+    return list(stream_scores(inputs, models))
+
+
+def stream_scores(inputs: Input | Iterable[Input], models: str | Sequence[str] = DEFAULT_MODELS) -> Iterator[Row]:
+    """The rows of `score` as they are ready, for inputs too long to hold."""
+    predictors = load_predictors(models)
+    if not predictors:
+        raise KilnflowError("Name at least one model.")
+    provenance = {
+        f"{field}_{predictor.name}": predictor.provenance().get(field)
+        for predictor in predictors
+        for field in ("weights", "bags")
+    }
+    blank = dict.fromkeys([*(f"score_{predictor.name}" for predictor in predictors), "reason"]) | provenance
+    for batch in _read(inputs):
+        rows = [{"name": name, "formula": text, **blank} for name, text in zip(batch.names, batch.texts, strict=True)]
+        for predictor in predictors:
+            column = f"score_{predictor.name}"
+            for index, outcome in enumerate(predict(predictor, batch.formulas, batch.structures)):
+                row = rows[index]
+                if not isinstance(outcome, str):
+                    row[column] = outcome
+                elif (reason := batch.problems.get(index, outcome)) not in (row["reason"] or ""):
+                    row["reason"] = f"{row['reason']} {reason}" if row["reason"] else reason
+        yield from rows
+
+
+def _read(inputs: Input | Iterable[Input]) -> Iterator[Batch]:
+    """Files of formulas skip the making of candidates, which would take longer than their scoring."""
+    files = [inputs] if isinstance(inputs, str | Path) else inputs
+    if isinstance(files, list | tuple) and all(
+        isinstance(file, str | Path) and os.path.isfile(file) and is_formula_file(Path(file))  # noqa: PTH113
+        for file in files
+    ):
+        rows = chain.from_iterable(read_spellings(read_text(path), path.name) for path in map(Path, files))
+        return map(_from_spellings, chunks(track(rows, "score"), BATCH))
+    return map(_from_candidates, chunks(track(read_candidates(inputs), "score"), BATCH))
+
+
+def _from_spellings(rows: list[tuple[str, str]]) -> Batch:
+    names, typed = zip(*rows, strict=True)
+    formulas, texts, problems = parse_typed_formulas(typed)
+    return Batch(names, texts, formulas, [None] * len(rows), problems)
+
+
+def _from_candidates(candidates: list[Candidate]) -> Batch:
+    return Batch(
+        [c.name for c in candidates],
+        [c.formula for c in candidates],
+        [parse_formula(c.formula) if c.formula else None for c in candidates],
+        [c.structures[0] if c.structures else None for c in candidates],
+        {index: c.reason for index, c in enumerate(candidates) if c.reason},
+    )

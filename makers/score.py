@@ -6,7 +6,8 @@ from functools import partial
 
 from ..core.documents import GroundState, Prediction
 from ..core.formula import parse_formula
-from ..core.predictors import Predictor, load_predictor, predict
+from ..core.predictors import DEFAULT_MODELS, Predictor, load_predictors, predict
+from ..core.settings import load_settings
 from ..stores.records import load_records
 from .stage import Partition, StageMaker, current_store, stage_job
 
@@ -15,20 +16,27 @@ BATCH = 256  # candidates between saves
 
 @dataclass
 class ScoreMaker(StageMaker):
-    """Score each candidate with each model. Composition models also score those that have no ground state."""
+    """Score each candidate with each model. Composition models also score those that have no ground state.
+
+    A score that came with a candidate stands, and a model of the same name is not run on it.
+    """
 
     name: str = "score"
-    models: list[str] = field(default_factory=lambda: ["synthnn"])
+    models: list[str] = field(default_factory=lambda: list(DEFAULT_MODELS))
+    given_source: str = "given with the input"  # what such scores record in place of their weights
 
     def __post_init__(self) -> None:
         self.predictors()
 
     @property
     def partition(self) -> Partition:
+        """The published models take a GPU if they find one, and queue for it only where the settings insist."""
+        if self.models and load_settings().device == "cuda":
+            return "gpu"
         return "gpu" if any(predictor.needs_gpu for predictor in self.predictors()) else "cpu"
 
     def predictors(self) -> list[Predictor]:
-        return [load_predictor(model) for model in self.models]
+        return load_predictors(self.models)
 
     @stage_job
     def make(self, ground_states: list[str], after: object = None) -> list[str]:
@@ -36,8 +44,14 @@ class ScoreMaker(StageMaker):
         keys = []
         for predictor in self.predictors():
             settings = {"model": predictor.name, **predictor.provenance()}
-            children = [record.child("predictions", settings) for record in records]
+            children = [
+                r.child("predictions", settings) for r in records if predictor.name not in r.result.given_scores
+            ]
             keys += self.run_stage("predictions", children, partial(_predictions, predictor))
+        for model in sorted({model for record in records for model in record.result.given_scores}):
+            settings = {"model": model, "weights": self.given_source, "bags": None}
+            children = [r.child("predictions", settings) for r in records if model in r.result.given_scores]
+            keys += self.run_stage("predictions", children, partial(_given_predictions, model))
         return keys
 
 
@@ -50,3 +64,7 @@ def _predictions(predictor: Predictor, states: list[GroundState]) -> Iterator[Pr
                 yield Prediction(model=predictor.name, reason=outcome)
             else:
                 yield Prediction(model=predictor.name, score=outcome)
+
+
+def _given_predictions(model: str, states: list[GroundState]) -> Iterator[Prediction]:
+    return (Prediction(model=model, score=state.given_scores[model]) for state in states)

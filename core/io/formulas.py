@@ -1,44 +1,85 @@
-"""Files of formulas: a plain list, or a table that may also give each one's energy and volume."""
+"""Files of formulas: a plain list, or a table that may also give each one's energy, volume and scores."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from ..documents import Candidate
 from ..errors import KilnflowError
 from ..formula import parse_typed_formula
+from ..predictors.predictor import check_model_name
 from ..reference.table import check_energy_and_volume
+from .structures import structure_reader
 from .tables import TableRow, find_table
+from .text import file_type
 
-_ENERGY, _VOLUME = "formation_energy_per_atom", "volume_per_atom"
+_ENERGY, _VOLUME, _SCORE = "formation_energy_per_atom", "volume_per_atom", "score_"
 
 
 def from_formula(text: str) -> Candidate:
     return Candidate(name=text, formula=str(parse_typed_formula(text)))
 
 
+def is_formula_file(path: Path) -> bool:
+    return file_type(path.name) in (".csv", ".tsv", ".txt", "") and not structure_reader(path.name)
+
+
+def read_spellings(text: str, name: str) -> Iterator[tuple[str, str]]:
+    """Only each row's name and its formula as typed, which is far quicker than `read_formulas`."""
+    table = find_table(text, name)
+    return ((line, line) for line in _lines(text)) if table is None else map(_name_and_spelling, table.rows)
+
+
 def read_formulas(text: str, name: str) -> Iterator[Candidate]:
     table = find_table(text, name, known=(_ENERGY, _VOLUME))
     if table is None:
-        lines = (line.strip().strip('"') for line in text.splitlines())
-        rows: Iterator[TableRow] = (TableRow(name, {"formula": line}) for line in lines if line and line[0] != "#")
-    elif _ENERGY in table.columns and _VOLUME not in table.columns and not {"volume", "nsites"} <= {*table.columns}:
+        return (_from_row(TableRow(name, {"formula": line}), []) for line in _lines(text))
+    if _ENERGY in table.columns and _VOLUME not in table.columns and not {"volume", "nsites"} <= {*table.columns}:
         raise KilnflowError(f"{name} has {_ENERGY}, so it also needs a column {_VOLUME}.")
-    else:
-        rows = table.rows
-    return map(_from_row, rows)
+    score_columns = [column for column in table.columns if column.startswith(_SCORE)]
+    for column in score_columns:
+        check_model_name(column.removeprefix(_SCORE), name)
+        if score_columns.count(column) > 1:
+            raise KilnflowError(f"{name} has two columns named {column}.")
+    return (_from_row(row, score_columns) for row in table.rows)
 
 
-def _from_row(row: TableRow) -> Candidate:
-    name, formula = row.text("name") or row.text("formula") or row.where, None
+def _lines(text: str) -> Iterator[str]:
+    lines = (line.strip().strip('"') for line in text.splitlines())
+    return (line for line in lines if line and line[0] != "#")
+
+
+def _name_and_spelling(row: TableRow) -> tuple[str, str]:
+    spelling = row.text("formula")
+    return row.text("name") or spelling or row.where, spelling
+
+
+def _from_row(row: TableRow, score_columns: list[str]) -> Candidate:
+    name, text = _name_and_spelling(row)
+    fields: dict[str, Any] = {"name": name}
     try:
-        formula = str(parse_typed_formula(row.text("formula")))
-        if _ENERGY not in row.cells or (energy := row.number(_ENERGY)) is None:
-            return Candidate(name=name, formula=formula)
-        if _VOLUME in row.cells:
-            volume = row.number(_VOLUME)
-        else:  # the paper's layout
-            cell, sites = row.number("volume"), row.number("nsites")
-            volume = cell / sites if cell and sites else None
-        energy, volume = check_energy_and_volume(row.where, energy, volume)
-        return Candidate(name=name, formula=formula, formation_energy_per_atom=energy, volume_per_atom=volume)
+        fields["formula"] = str(parse_typed_formula(text))
+        if score_columns:
+            fields["given_scores"] = _scores(row, score_columns)
+        if _ENERGY in row.cells and (energy := row.number(_ENERGY)) is not None:
+            fields[_ENERGY], fields[_VOLUME] = check_energy_and_volume(row.where, energy, _volume_per_atom(row))
     except KilnflowError as error:
-        return Candidate(name=name, formula=formula, status="unreadable", reason=str(error))
+        return Candidate(**fields, status="unreadable", reason=str(error))
+    return Candidate(**fields)
+
+
+def _volume_per_atom(row: TableRow) -> float | None:
+    if _VOLUME in row.cells:
+        return row.number(_VOLUME)
+    cell, sites = row.number("volume"), row.number("nsites")  # the paper's layout
+    return cell / sites if cell and sites else None
+
+
+def _scores(row: TableRow, columns: list[str]) -> dict[str, float]:
+    scores = {}
+    for column in columns:
+        if (score := row.number(column)) is not None:
+            if not 0 <= score <= 1:
+                raise KilnflowError(f"{row.where}: {column} is {score:g}, but a score lies between 0 and 1.")
+            scores[column.removeprefix(_SCORE)] = score
+    return scores

@@ -1,13 +1,17 @@
 """Rows as CSV or JSON for programs, and as a table for people."""
 
 import csv
+import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import IO, Any
 
 Rows = Sequence[dict[str, Any]]
 
 TABLE_ROWS = 100
+_ROWS_PER_WRITE = 512  # a stream may be unbuffered
+_RUN_BY_SPREADSHEETS = frozenset("=+-@\t\r")  # as the first character of a cell
 _SHOWN_IN_MEV = {
     "energy_above_hull": "E_hull",
     "decomposition_energy": "E_decomp",
@@ -23,21 +27,37 @@ _SHOWN_IN_MEV = {
 def write_json(rows: Iterable[dict[str, Any]], stream: IO[str]) -> None:
     """A list with one row on each line."""
     stream.write("[")
-    for index, row in enumerate(rows):
-        stream.write((",\n" if index else "\n") + json.dumps(row))
+    for index, chunk in enumerate(chunks(rows, _ROWS_PER_WRITE)):
+        stream.write((",\n" if index else "\n") + ",\n".join(map(json.dumps, chunk)))
     stream.write("\n]\n")
 
 
 def write_csv(rows: Iterable[dict[str, Any]], columns: Sequence[str], stream: IO[str]) -> None:
     """Lists and documents become JSON, and text that a spreadsheet would run gets a leading quote."""
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_csv_cell, columns))
-    writer.writerows([_csv_cell(row.get(column)) for column in columns] for row in rows)
+    csv.writer(stream, lineterminator="\n").writerow(map(_csv_cell, columns))
+    for chunk in chunks(rows, _ROWS_PER_WRITE):
+        cells = [_csv_column([row.get(column) for row in chunk]) for column in columns]
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(zip(*cells, strict=True))
+        stream.write(text.getvalue())
+
+
+def chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+def _csv_column(values: list[Any]) -> Iterable[Any]:
+    """`_csv_cell` of each, passed over for the many columns that it would not change."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float} or (kinds == {str} and _RUN_BY_SPREADSHEETS.isdisjoint([v[0] for v in values if v])):
+        return values
+    return map(_csv_cell, values)
 
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, str):
-        return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+        return f"'{value}" if value[:1] in _RUN_BY_SPREADSHEETS else value
     return json.dumps(value) if isinstance(value, list | dict) else value
 
 

@@ -1,6 +1,6 @@
 """Machine-learned synthesizability scores."""
 
 from .predictor import Predictor, predict
-from .registry import default_models, load_predictor
+from .registry import DEFAULT_MODELS, default_models, load_predictor, load_predictors
 
-__all__ = ["Predictor", "default_models", "load_predictor", "predict"]
+__all__ = ["DEFAULT_MODELS", "Predictor", "default_models", "load_predictor", "load_predictors", "predict"]

@@ -1,12 +1,16 @@
 """What a synthesizability model must offer."""
 
+import math
+import re
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..crystal import Crystal
+from ..errors import KilnflowError
 from ..formula import Formula
+from .domains import not_a_crystal
 
 
 class Predictor(Protocol):
@@ -29,22 +33,33 @@ class Predictor(Protocol):
         """Scores in [0, 1]. ``structures`` is empty unless it `needs_structure`."""
 
 
+def check_model_name(model: str, where: str) -> None:
+    """Refuse a name that could not be part of a column's or a database field's."""
+    if not re.fullmatch(r"\w+", model, re.ASCII):
+        raise KilnflowError(f'{where}: a model\'s name has only letters, digits and _, which "{model}" does not.')
+
+
 def predict(
     predictor: Predictor, formulas: Sequence[Formula | None], structures: Sequence[Crystal | None]
 ) -> list[float | str]:
     """For each input its score, or the reason for none. There is never a default score."""
-
-    def refusal(formula: Formula | None, structure: Crystal | None) -> str | None:
-        if formula is None:
-            return "It has no readable formula."
-        if predictor.needs_structure and structure is None:
-            return f"{predictor.name} needs an ordered structure."
-        return predictor.outside_domain(formula)
-
-    reasons = list(map(refusal, formulas, structures))
+    reasons = [predictor.outside_domain(formula) if formula else "It has no readable formula." for formula in formulas]
+    crystals = []
+    if predictor.needs_structure:
+        reasons = [
+            reason or (not_a_crystal(crystal) if crystal else f"{predictor.name} needs an ordered structure.")
+            for crystal, reason in zip(structures, reasons, strict=True)
+        ]
+        crystals = [crystal for crystal, reason in zip(structures, reasons, strict=True) if crystal and not reason]
     accepted = [formula for formula, reason in zip(formulas, reasons, strict=True) if formula and not reason]
-    crystals = [crystal for crystal, reason in zip(structures, reasons, strict=True) if crystal and not reason]
-    scores = iter(
-        predictor.predict(accepted, crystals if predictor.needs_structure else []).tolist() if accepted else []
-    )
+    scores = iter(_checked(predictor.name, predictor.predict(accepted, crystals), len(accepted)) if accepted else [])
     return [reason or next(scores) for reason in reasons]
+
+
+def _checked(model: str, output: Any, count: int) -> list[float | str]:
+    scores = np.asarray(output, dtype=float)
+    if scores.shape != (count,):
+        raise KilnflowError(f"The model {model} gave an array of shape {scores.shape} for {count} inputs.")
+    if (outside := scores[(scores < 0) | (scores > 1)]).size:
+        raise KilnflowError(f"The model {model} gave a score of {outside[0]:g}, but scores lie between 0 and 1.")
+    return [f"{model} gave no number." if math.isnan(score) else score for score in scores.tolist()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from scipy.special import expit
 from ..crystal import Crystal
 from ..downloads import PinnedFile
 from ..formula import ATOMIC_NUMBERS, Formula
+from ..parallel import one_blas_thread
+from .checkpoints import weights_provenance
+from .domains import BEYOND_PLUTONIUM, untrained_element
 
 REPOSITORY, COMMIT = "antoniuk1/SynthNN", "93b6041e5eb06318c38e1dd2ceb5eeb14e6a9fb8"
 HEAVIEST_ELEMENT = 94
@@ -35,20 +39,20 @@ class SynthNN:
     needs_gpu = False
 
     def provenance(self) -> dict[str, Any]:
-        return {"weights": f"{REPOSITORY}@{COMMIT}", "bags": 1}
+        return weights_provenance(FILES["W1"])
 
     def fetch(self) -> None:
         for file in FILES.values():
             file.fetch()
 
     def outside_domain(self, formula: Formula) -> str | None:
-        heavy = [element for element in formula.elements if ATOMIC_NUMBERS[element] > HEAVIEST_ELEMENT]
-        return f"SynthNN knows no element beyond Pu, such as {heavy[0]}." if heavy else None
+        return untrained_element("SynthNN", formula, BEYOND_PLUTONIUM)
 
     def predict(self, formulas: Sequence[Formula], structures: Sequence[Crystal]) -> np.ndarray:
         w = self._weights
-        hidden = np.tanh(atomic_fractions(formulas, HEAVIEST_ELEMENT) @ w["W1"] @ w["F1"] + w["b1"])
-        logits = np.tanh(hidden @ w["F2"] + w["b2"]) @ w["F3"] + w["b3"]
+        with one_blas_thread():
+            hidden = np.tanh(atomic_fractions(formulas, HEAVIEST_ELEMENT) @ w["W1"] @ w["F1"] + w["b1"])
+            logits = np.tanh(hidden @ w["F2"] + w["b2"]) @ w["F3"] + w["b3"]
         return expit(logits[:, 0] - logits[:, 1])
 
     @cached_property
@@ -58,8 +62,10 @@ class SynthNN:
 
 def atomic_fractions(formulas: Sequence[Formula], width: int) -> np.ndarray:
     """One row per formula, with the fraction of element Z in column Z - 1."""
-    counts = np.zeros((len(formulas), width))
-    rows = np.repeat(np.arange(len(formulas)), [len(formula.elements) for formula in formulas])
-    columns = [ATOMIC_NUMBERS[element] - 1 for formula in formulas for element in formula.elements]
-    counts[rows, columns] = [count for formula in formulas for count in formula.counts]
-    return counts / counts.sum(axis=1, keepdims=True)
+    elements, amounts = zip(*formulas, strict=True)
+    rows = np.arange(len(formulas)).repeat(np.fromiter(map(len, elements), int))
+    numbers = np.fromiter(map(ATOMIC_NUMBERS.__getitem__, chain.from_iterable(elements)), int)
+    counts = np.fromiter(chain.from_iterable(amounts), float)
+    fractions = np.zeros((len(formulas), width))
+    fractions[rows, numbers - 1] = counts / np.bincount(rows, counts)[rows]
+    return fractions

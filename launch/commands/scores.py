@@ -1,15 +1,29 @@
 """`score`."""
 
+import gc
+import sys
+from itertools import chain, islice
+
 from typer import Typer
 
+from ...core.io.output import write_csv, write_json
 from . import options as o
 
 app = Typer()
 
 
 @app.command()
-def score(inputs: o.Inputs, models: o.Models = "synthnn", output: o.Output = o.Format.table) -> None:
-    """Score formulas or structures with synthesizability models."""
-    from ..scoring import score
+def score(inputs: o.Inputs, models: o.Models = None, output: o.Output = o.Format.table) -> None:
+    """Score formulas or structures: by default with synthnn, syncotrain and tsdnn; `all` adds pu_cgnf and pu_cgcnn."""
+    from ..scoring import DEFAULT_MODELS, stream_scores
 
-    o.show(score(inputs, o.chosen_models(models) or []), output)
+    chosen = o.chosen_models(models)
+    rows = stream_scores(inputs, DEFAULT_MODELS if chosen is None else chosen)
+    first = list(islice(rows, 1))  # bad options and missing weights are reported before anything is printed
+    gc.freeze()  # the collector would walk every imported module again for each few thousand rows
+    if output == o.Format.table or not first:
+        o.show([*first, *rows], output, ["name", "formula"])
+    elif output == o.Format.csv:
+        write_csv(chain(first, rows), list(first[0]), sys.stdout)
+    else:
+        write_json(chain(first, rows), sys.stdout)

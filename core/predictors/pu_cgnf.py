@@ -1,0 +1,67 @@
+"""PU-CGNF (Jang et al., 2024), on its published weights: perceptrons over the mean of the elements' vectors."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from ..crystal import Crystal
+from ..downloads import PinnedFile
+from ..formula import SYMBOLS, Formula
+from .backends import Backend, current_backend
+from .checkpoints import Ensemble, Weights, dense, pinned_bags, read_state_dict
+from .domains import NOT_IN_MATERIALS_PROJECT, untrained_element
+from .synthnn import HEAVIEST_ELEMENT, atomic_fractions
+
+BATCH = 512
+
+_SOURCE = "kaist-amsg/Synthesizability-stoi-CGNF", "e585a063d3f8eec788cc587ef769e5f67fe8802e"
+ELEMENT_VECTORS = PinnedFile(
+    *_SOURCE, "cgcnn_hd_rcut4_nn8.element_embedding.json", "2f36a8a0960bebbefc3018f5c8e15cae857c75d5"
+)
+
+
+class PUCGNF(Ensemble):
+    name = "pu_cgnf"
+    needs_structure = False
+    files = pinned_bags(name, *_SOURCE, "models")
+
+    def outside_domain(self, formula: Formula) -> str | None:
+        return untrained_element("PU-CGNF", formula, NOT_IN_MATERIALS_PROJECT)
+
+    def predict(self, formulas: Sequence[Formula], structures: Sequence[Crystal]) -> np.ndarray:
+        return self.bag_scores(formulas, current_backend()).mean(axis=1)
+
+    def bag_scores(self, formulas: Sequence[Formula], backend: Backend) -> np.ndarray:
+        """One row per formula and one column per bag."""
+        bags = self.bags(backend)
+
+        def score(start: int) -> np.ndarray:
+            fractions = atomic_fractions(formulas[start : start + BATCH], HEAVIEST_ELEMENT)
+            inputs, logits = backend.adopt(fractions.astype(np.float32)), []
+            for weights in bags:
+                h = inputs
+                for layer in range(len(weights) // 2 - 1):
+                    h = backend.softplus(dense(h, weights, str(layer)))
+                logits.append(dense(h, weights, "logit"))
+            return backend.to_numpy(backend.xp.stack(logits)).T
+
+        return expit(np.concatenate(list(backend.map(score, range(0, len(formulas), BATCH))), dtype=float))
+
+    def arrange(self, checkpoint: Path) -> Weights:
+        """The width and the depth are the file's. The first layer takes in the elements' vectors."""
+        state = read_state_dict(checkpoint)
+        vectors = json.loads(ELEMENT_VECTORS.fetch().read_text())
+        by_number = np.array([vectors[SYMBOLS[number]] for number in range(1, HEAVIEST_ELEMENT + 1)])
+        weights = {
+            "0.weight": by_number @ state["cgnf_to_fc.weight"].T,
+            "0.bias": state["cgnf_to_fc.bias"],
+            "logit.weight": state["fc_out.weight"][1] - state["fc_out.weight"][0],
+            "logit.bias": np.diff(state["fc_out.bias"]),
+        }
+        for index in range(sum(name.startswith("fcs.") for name in state) // 2):
+            weights[f"{index + 1}.weight"] = state[f"fcs.{index}.weight"].T
+            weights[f"{index + 1}.bias"] = state[f"fcs.{index}.bias"]
+        return weights
