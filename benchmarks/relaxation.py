@@ -47,7 +47,7 @@ def generated(rng, count, anions):
         phases = [p for p in reference.phases_of(system) if p.formula.atoms <= 20]
         formulas.update([str(p.formula) for p in phases if energy_above_hull(reference, p) < 0.03][:1])
     candidates = [Candidate(name=formula, formula=formula) for formula in sorted(formulas)]
-    found = generate_structures(candidates, ChargeSearch(starts=20, shortlist=4, keep=1), max_atoms=20)
+    found = generate_structures(candidates, ChargeSearch(effort=0.1, keep=1), max_atoms=20)
     return [candidate.structures[0] for candidate in found if candidate.structures]
 
 

@@ -87,6 +87,7 @@ class PipelineMaker(Maker):
             for generation in generations:
                 generation.config.manager_config["_allow_fizzled_parents"] = True
         if relaxes:
+            self.generate.generator.fetch()
             self.relax_stage.fetch()
         else:
             for idle in (*generations, relaxation):

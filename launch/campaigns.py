@@ -100,6 +100,7 @@ def stages(
     reference: str | Path | None = None,
     models: Sequence[str] | None = None,
     generator: str = "search",
+    effort: float | None = None,
     seed: int = 0,
     max_atoms: int = MAX_CELL_ATOMS,
     fmax: float = FMAX,
@@ -108,10 +109,11 @@ def stages(
     criteria: Criteria | None = None,
 ) -> dict[str, Any]:
     """The fields of a flow's Maker. ``models=[]`` skips scoring."""
+    search = {} if effort is None else {"effort": effort}
     return {
         "reference": str(reference or load_settings().reference),
         "generate": GenerateMaker(
-            generator=load_plugin("generator", generator, GENERATORS), max_atoms=max_atoms, seed=seed
+            generator=load_plugin("generator", generator, GENERATORS, **search), max_atoms=max_atoms, seed=seed
         ),
         "relax": RelaxMaker(fmax=fmax, max_steps=max_steps),
         "reaction_network": ReactionNetworkMaker(conditions=conditions or Conditions()),

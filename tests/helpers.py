@@ -90,7 +90,7 @@ def quick_screening(count=3, generator=ChargeSearch, search=None, **fields):
     return ScreeningMaker(
         reference="bundled",
         formulas=FormulasMaker(count=count, max_atoms=9),
-        generate=GenerateMaker(generator=generator(starts=5, shortlist=2, keep=1, **(search or {})), max_atoms=9),
+        generate=GenerateMaker(generator=generator(effort=0.03, keep=1, **(search or {})), max_atoms=9),
         **fields,
     )
 

@@ -1,17 +1,22 @@
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
-from helpers import crystal, moved, perovskite, supercell
+from helpers import crystal, moved, perovskite, rattled, supercell
 
+from kilnflow.core.crystal import Crystal
 from kilnflow.core.documents import Candidate
 from kilnflow.core.formula import parse_formula
-from kilnflow.core.generation import point_charges
+from kilnflow.core.generation import pair_relaxation
 from kilnflow.core.generation.formulas import draw_formulas, is_smact_valid
 from kilnflow.core.generation.generator import generate_structures
 from kilnflow.core.generation.ions import assign_ions
+from kilnflow.core.generation.packing import SpaceGroups, random_start, space_groups
 from kilnflow.core.generation.search import ChargeSearch
+from kilnflow.core.generation.surrogate import Surrogate
 from kilnflow.core.neighbours import find_pairs
+from kilnflow.core.relaxation.chgnet import CHGNet
 from kilnflow.core.relaxation.ground_state import find_ground_states
 from kilnflow.core.relaxation.relax import relax
 
@@ -45,28 +50,79 @@ def test_the_search_finds_the_papers_ba2ceo4(mp_reference, paper_materials):
 
 
 def test_the_search_tries_several_cell_sizes_and_follows_its_seed():
-    search = ChargeSearch(starts=6, shortlist=6, keep=6)
+    search = ChargeSearch(effort=0.3, keep=30)
     first, _ = generated(["SrTiO3", "BaPt3O7"], search, max_atoms=15)
     assert {len(structure) for structure in first.structures} == {5, 10, 15}
     assert generated(["SrTiO3"], search, max_atoms=15) == [first] != generated(["SrTiO3"], search, max_atoms=15, seed=1)
 
 
 @pytest.mark.parametrize(
-    "text", ["CuInS2", "KMgF3", "Li3BN2", "NiAl3", "Si", "LiFePO4", "LaOF", "Ca(OH)2", "XeF2", "CsAu"]
+    "text", ["CuInS2", "KMgF3", "Li3BN2", "NiAl3", "Si", "LiFePO4", "LaOF", "Ca(OH)2", "XeF2", "CsAu", "KNaMgAlO4"]
 )
 def test_the_search_takes_any_chemistry(text):
     formula = parse_formula(text)
     assert assign_ions(formula).charges @ formula.counts == pytest.approx(0, abs=1e-9)
-    (candidate,) = generated([text], ChargeSearch(starts=8, shortlist=2, keep=1), max_atoms=8)
+    (candidate,) = generated([text], ChargeSearch(effort=0.05, keep=1), max_atoms=8)
     assert [structure.formula for structure in candidate.structures] == [formula]
 
 
-def test_point_charge_gradient_matches_finite_differences():
-    model, pairs = point_charges.pair_model(assign_ions(parse_formula("SrTiO3"))), find_pairs(perovskite(), 8.0)
-    rng, kinds = np.random.default_rng(0), np.array([0, 1, 2, 2, 2])
+def test_the_search_keeps_within_its_budget():
+    class Counting(CHGNet):
+        atoms = 0
 
-    def energy(state, gradient):
-        return point_charges._energy(state, pairs.atoms, pairs.vectors, kinds, model.table, 1.2, gradient)
+        def evaluate(self, crystals):
+            self.atoms += sum(map(len, crystals))
+            return super().evaluate(crystals)
+
+    potential = Counting()
+    generated(["BaPt3O7"], ChargeSearch(effort=0.25, potential=potential))
+    assert 350 < potential.atoms <= 0.25 * 2800 * 1.3
+
+
+@pytest.mark.parametrize("number", [2, 12, 15, 38, 63, 139, 148, 194, 225])
+def test_a_start_has_the_symmetry_of_its_group(number):
+    only = SpaceGroups([space_groups().operations[0], space_groups().operations[number - 1]], np.array([0.0, 1.0]))
+    lattice, frac = random_start(np.random.default_rng(0), only, np.array([2, 2, 6]), np.full((3, 3), 1.2), 250)
+    start = Crystal(numbers=[38] * 2 + [22] * 2 + [8] * 6, lattice=lattice, frac_coords=frac)
+    rotations, translations = only.operations[1]
+    images = np.einsum("oij,aj->oai", rotations, frac) + translations[:, None]
+    apart = images[:, :, None] - frac
+    same_site = (np.abs(apart - apart.round()).max(axis=-1) < 0.03) & (start.numbers[:, None] == start.numbers)
+    assert same_site.any(axis=-1).all()
+    metric = lattice @ lattice.T
+    assert np.abs(rotations.transpose(0, 2, 1) @ metric @ rotations - metric).max() < 0.01
+
+
+def surrogate_energy(table, structure, state=None, gradient=None):
+    pairs, kinds = find_pairs(structure, 8.0), np.array([0, 1, 2, 2, 2])
+    state, gradient = np.zeros(24) if state is None else state, np.empty(24) if gradient is None else gradient
+    return pair_relaxation._energy(state, pairs.atoms, pairs.vectors, kinds, table, 1.2, gradient)
+
+
+@pytest.fixture
+def surrogate():
+    return Surrogate(assign_ions(parse_formula("SrTiO3")), np.array([38, 22, 8]))
+
+
+def test_the_surrogate_learns_from_the_potential(surrogate):
+    structures, rng = [rattled(perovskite(), seed, 0.15) for seed in range(40)], np.random.default_rng(0)
+    evaluations = CHGNet().evaluate(structures)
+
+    def error():
+        table = surrogate.draw_table(rng)
+        return np.std(
+            [surrogate_energy(table, s) - e.energy for s, e in zip(structures[30:], evaluations[30:], strict=True)]
+        )
+
+    before = error()
+    for structure, evaluation in zip(structures[:30], evaluations, strict=False):
+        surrogate.learn(structure, evaluation)
+    assert error() < before / 2
+
+
+def test_the_surrogates_gradient_matches_finite_differences(surrogate):
+    rng = np.random.default_rng(0)
+    energy = partial(surrogate_energy, surrogate.draw_table(rng), perovskite())
 
     def draw():
         strain = rng.normal(size=(3, 3))

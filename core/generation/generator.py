@@ -10,17 +10,20 @@ from ..documents import Candidate, SearchCounts
 from ..errors import KilnflowError
 from ..formula import Formula, parse_formula
 from ..hashing import seed_for
-from ..neighbours import find_pairs
 from ..reference import Reference
 from ..relaxation.geometry import MIN_START_DISTANCE, geometry_problem
+from .fingerprint import Seen
 from .formulas import MAX_CELL_ATOMS
 
-GENERATORS = {"search": "kilnflow.core.generation.search:ChargeSearch"}
+GENERATORS = {
+    "search": "kilnflow.core.generation.search:ChargeSearch",
+    "chemeleon": "kilnflow.core.generation.chemeleon:Chemeleon",
+    "chemeleon_dng": "kilnflow.core.generation.chemeleon:ChemeleonDNG",
+}
 
 MAX_CELL_MULTIPLE = 8
 MAX_GENERATED_EDGE = 60.0  # Å, as in the paper's script
 
-_SHELLS = np.arange(1.5, 5.6, 0.25)  # Å
 _DUPLICATE_TOLERANCE = 0.03  # neighbours per atom, in any shell
 
 
@@ -31,11 +34,14 @@ class Request(NamedTuple):
 
 
 class Generator(Protocol):
-    """A Maker saves its generator with the job, so a generator is also MSONable."""
+    """A Maker saves its generator with the job, so a generator is also MSONable. --effort sets its ``effort``."""
 
     @property
     def needs_gpu(self) -> bool:
         """Whether its jobs belong on the GPU partition."""
+
+    def fetch(self) -> None:
+        """Put whatever `generate` needs in the cache. This is called before any job runs."""
 
     def generate(self, requests: Sequence[Request]) -> Iterator[list[Crystal]]:
         """Structures for each request, in order. The same request should give the same structures."""
@@ -87,7 +93,7 @@ def sift(proposals: Sequence[Crystal], formula: Formula, max_atoms: int) -> tupl
     """Drop structures of another composition, oversized or unphysical ones, and duplicates."""
     counts = SearchCounts(generated=len(proposals))
     kept: list[Crystal] = []
-    fingerprints: list[np.ndarray] = []
+    seen = Seen(_DUPLICATE_TOLERANCE)
     for crystal in proposals:
         if not (
             len(crystal) and 1 <= crystal.numbers.min() <= crystal.numbers.max() <= 118 and crystal.formula == formula
@@ -99,21 +105,9 @@ def sift(proposals: Sequence[Crystal], formula: Formula, max_atoms: int) -> tupl
             or geometry_problem(crystal, MIN_START_DISTANCE)
         ):
             counts.rejected += 1
+        elif seen.add(crystal):
+            kept.append(crystal)
         else:
-            fingerprint = _fingerprint(crystal)
-            if any(np.abs(fingerprint - other).max() < _DUPLICATE_TOLERANCE for other in fingerprints):
-                counts.duplicate += 1
-            else:
-                kept.append(crystal)
-                fingerprints.append(fingerprint)
+            counts.duplicate += 1
     counts.kept = len(kept)
     return kept, counts
-
-
-def _fingerprint(crystal: Crystal) -> np.ndarray:
-    """Neighbours per atom in smooth shells, for each pair of elements. It does not depend on the cell chosen."""
-    elements, kinds = np.unique(crystal.numbers, return_inverse=True)
-    pairs = find_pairs(crystal, _SHELLS[-1] + 0.6)
-    low, high = np.sort(kinds[pairs.atoms], axis=1).T
-    membership = np.arange(len(elements) ** 2)[:, None] == low * len(elements) + high
-    return membership @ np.exp(-(((pairs.distances[:, None] - _SHELLS) / 0.2) ** 2)) / len(crystal)

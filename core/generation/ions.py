@@ -11,6 +11,7 @@ from ..formula import Formula
 
 PACKING_FRACTION = 0.56  # typical of oxides, with crystal radii
 DEFAULT_RADIUS = 1.0  # Å
+PROTON_RADIUS = -0.2  # Å; it sits inside its anion
 MAX_ATOMS_FOR_GUESS = 30  # pymatgen's search over oxidation states grows steeply with the amounts
 
 
@@ -20,6 +21,13 @@ class Ions(NamedTuple):
     charges: np.ndarray  # e; neutral overall, and fractions are fine
     radii: np.ndarray  # Å
     volume_per_atom: float  # Å³, an estimate
+
+    @property
+    def clearance(self) -> np.ndarray:
+        """The least distance in Å between two kinds of atom in a random start."""
+        contact, anion = np.add.outer(self.radii, self.radii), self.charges < 0
+        both_cations = np.outer(~anion, ~anion) & anion.any()
+        return np.where(both_cations, np.clip(2 * contact + 1.5, 1.5, np.maximum(2.4, contact)), 0.78 * contact)
 
 
 def assign_ions(formula: Formula) -> Ions:
@@ -58,17 +66,20 @@ def _guessed_charges(formula: Formula, elements: list[Element]) -> list[float] |
 
 
 def _scaled_charges(elements: list[Element], counts: np.ndarray) -> list[float]:
-    """Anions at their usual charge, and cations at their highest common one, scaled to neutrality."""
+    """Anions at their usual charge and cations at their highest common one; the larger side is scaled down."""
     states = np.array([max([1, *element.common_oxidation_states]) for element in elements], dtype=float)
     for index, element in enumerate(elements[1:], start=1):
         if element is elements[-1] or element.is_halogen or element.symbol == "O":
             states[index] = _lowest_state(element)
     cations = states > 0
-    states[cations] *= -(counts @ (states * ~cations)) / (counts @ (states * cations))
+    excess = -(counts @ (states * cations)) / (counts @ (states * ~cations))
+    states[cations if excess > 1 else ~cations] *= 1 / excess if excess > 1 else excess
     return states.tolist()
 
 
 def _radius(element: Element, charge: float) -> float:
+    if element.symbol == "H" and charge > 0:
+        return PROTON_RADIUS
     states = [state for state in element.ionic_radii if state * charge > 0]
     if not states:
         return DEFAULT_RADIUS if charge > 0 else float(covalent_radii[element.Z]) + 0.6 * (charge < 0)

@@ -37,7 +37,8 @@ class Optimizer:
         self._step_limit = MAX_STEP
         self._previous: tuple[float, np.ndarray, np.ndarray] | None = None
 
-    def advance(self, evaluation: Evaluation) -> None:
+    def advance(self, evaluation: Evaluation) -> float:
+        """Returns how much further the energy would fall, in eV, if the surface were quadratic."""
         gradient = np.concatenate([-evaluation.forces.ravel(), evaluation.virial[_VOIGT_ROWS, _VOIGT_COLUMNS]])
         if self._previous is not None:
             energy, earlier_gradient, step = self._previous
@@ -46,6 +47,7 @@ class Optimizer:
             self._step_limit = min(MAX_STEP, max(MIN_STEP_LIMIT, self._step_limit * (0.5 if went_uphill else 1.5)))
 
         step = self._newton_step(gradient)
+        foreseen_drop = -float(gradient @ step) / 2
         moves, strain = step[:-6].reshape(-1, 3), step[-6:]
         step *= min(1, self._step_limit / max((moves * moves).sum(axis=1).max() ** 0.5, 3 * abs(strain).max()))
         lattice = self.crystal.lattice
@@ -56,6 +58,7 @@ class Optimizer:
         )
         self._previous = evaluation.energy, gradient, step
         self.steps += 1
+        return foreseen_drop
 
     def _newton_step(self, gradient: np.ndarray) -> np.ndarray:
         hessian = _spring_hessian(

@@ -11,7 +11,8 @@ from . import options as o
 app = Typer()
 
 Seed = Annotated[int, Option(help="The same seed gives the same formulas and structures.")]
-Generator = Annotated[str, Option(help="search, or your own as package.module:Class.")]
+Generator = Annotated[str, Option(help="search, chemeleon, chemeleon-dng, or package.module:Class.")]
+Effort = Annotated[float | None, Option(help="Trades time for depth of search, in proportion. [default: 1]")]
 MaxAtoms = Annotated[int, Option(min=1, help="The largest cell to generate.")]
 
 
@@ -26,6 +27,7 @@ def screen(
     max_atoms: MaxAtoms = 25,
     seed: Seed = 0,
     generator: Generator = "search",
+    effort: Effort = None,
     models: o.Models = None,
     fmax: o.Fmax = 0.1,
     max_steps: o.MaxSteps = 500,
@@ -51,6 +53,7 @@ def assess(
     max_atoms: MaxAtoms = 25,
     seed: Seed = 0,
     generator: Generator = "search",
+    effort: Effort = None,
     models: o.Models = None,
     fmax: o.Fmax = 0.1,
     max_steps: o.MaxSteps = 500,

@@ -32,6 +32,7 @@ class CHGNet(MSONable):
     """The weights are named, so that a new default in the chgnet package cannot change results."""
 
     weights: str = "0.3.0"
+    cpu_only: bool = False
 
     def __post_init__(self) -> None:
         if self.weights not in CHECKPOINTS:
@@ -43,7 +44,7 @@ class CHGNet(MSONable):
 
     @cached_property
     def device(self) -> str:
-        return resolve_device()
+        return "cpu" if self.cpu_only else resolve_device()
 
     @property
     def batch_atoms(self) -> int:

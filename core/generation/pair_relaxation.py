@@ -1,90 +1,20 @@
-"""Random packing, and relaxation under a point-charge model that costs a thousandth of a CHGNet call.
+"""Relaxation under a tabulated pair potential, a call to which costs a thousandth of one to CHGNet.
 
-Minimisation from a random start is chaotic: a change in the last digit can end in another minimum. So the
-kernels keep strict floating-point order, and what numpy feeds them is rounded, since its last digits vary by CPU.
+A ``table`` is indexed by the kinds of two atoms and by a knot in their squared distance. It holds the energy
+in eV and its derivative by that square. Minimising from a random start is chaotic, so these kernels keep
+strict floating-point order.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.special import erfc
 
 from .. import lbfgs
 from ..jit import compiled
 from ..neighbours import invert, reduce_lattice, search_pairs, times
-from .ions import Ions
 
-COULOMB = 14.4  # eV Å
 CUTOFF, SKIN = 7.0, 1.0  # Å
-DAMPING = 0.3  # 1/Å
-SOFTNESS = 0.32  # Å
 KNOTS = 2048
 VOLUME_RESTRAINT = 0.5  # eV/atom; too weak to matter for ions, and all that holds uncharged atoms together
 ROUNDS, ITERATIONS, MEMORY = 8, 40, 8
-PACKING_ATTEMPTS = 50  # per atom, before the cell is enlarged
-
-
-class PairModel(NamedTuple):
-    table: np.ndarray  # (kind, kind, knot): energy in eV and its derivative, against the squared distance
-    clearance: np.ndarray  # (kind, kind): Å, the least distance in a random start
-    volume_per_atom: float  # Å³
-
-
-def pair_model(ions: Ions) -> PairModel:
-    """Damped shifted-force Coulomb terms, Born repulsion that balances them at contact, and a hard core."""
-    spacing = CUTOFF**2 / KNOTS
-    d = np.sqrt(np.maximum(spacing * np.arange(KNOTS + 2), 0.25))
-    product = COULOMB * np.outer(ions.charges, ions.charges)[..., None]
-    contact = np.add.outer(ions.radii, ions.radii)[..., None]
-    damped = erfc(DAMPING * d) / d
-    coulomb = damped - damped[KNOTS] - (damped[KNOTS + 1] - damped[KNOTS]) / (d[KNOTS + 1] - d[KNOTS]) * (d - CUTOFF)
-    strength = np.where(product < 0, -0.42 * product * SOFTNESS / contact**2, 0.15)
-    energy = product * coulomb + strength * np.exp((contact - d) / SOFTNESS) + (1.1 / d) ** 12
-    energy -= energy[..., KNOTS, None]
-    anion = ions.charges < 0
-    with_anion = anion[:, None] | anion[None, :]
-    clearance = np.where(with_anion, 0.78 * contact[..., 0], np.maximum(2.4, contact[..., 0]))
-    if not anion.any():
-        clearance = 0.78 * contact[..., 0]
-    table = np.stack([energy, np.gradient(energy, spacing, axis=-1)], axis=-1).astype(np.float32)
-    return PairModel(table, clearance, round(ions.volume_per_atom, 4))
-
-
-def random_lattices(rng: np.random.Generator, count: int, volume: float) -> np.ndarray:
-    """Cells with edge ratios of 1 to 2, angles of 65 to 115° and 0.95 to 1.2 times ``volume``."""
-    cosines = np.cos(np.radians(rng.uniform(65, 115, (count, 3))))
-    metric = np.tile(np.eye(3), (count, 1, 1))
-    metric[:, [1, 0, 0], [2, 2, 1]] = metric[:, [2, 2, 1], [1, 0, 0]] = cosines
-    lattices = rng.uniform(1, 2, (count, 3, 1)) * np.linalg.cholesky(metric)
-    scales = np.cbrt(volume * rng.uniform(0.95, 1.2, count) / np.linalg.det(lattices))
-    return (lattices * scales[:, None, None]).round(4)
-
-
-@compiled
-def pack(lattice: np.ndarray, kinds: np.ndarray, clearance: np.ndarray, seed: int) -> np.ndarray:
-    """Fractional coordinates of atoms placed one by one. ``lattice`` grows, in place, when one finds no room."""
-    np.random.seed(seed)
-    frac = np.empty((len(kinds), 3))
-    placed = failures = 0
-    while placed < len(kinds):
-        for x in range(3):
-            frac[placed, x] = np.random.random()
-        fits = True
-        for other in range(placed):
-            u, v, w = (
-                frac[placed, 0] - frac[other, 0],
-                frac[placed, 1] - frac[other, 1],
-                frac[placed, 2] - frac[other, 2],
-            )
-            dx, dy, dz = times(u - np.rint(u), v - np.rint(v), w - np.rint(w), lattice)
-            fits = fits and dx * dx + dy * dy + dz * dz > clearance[kinds[placed], kinds[other]] ** 2
-        placed, failures = (placed + 1, 0) if fits else (placed, failures + 1)
-        if failures > PACKING_ATTEMPTS:
-            failures = 0
-            for i in range(3):
-                for j in range(3):
-                    lattice[i, j] *= 1.02
-    return frac
 
 
 @compiled
