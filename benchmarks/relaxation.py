@@ -198,7 +198,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("--structures", help="any structure input of Kilnflow's, from which oxides are drawn")
     parser.add_argument("--count", type=int, default=45)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=1)
     warnings.simplefilter("ignore")
     parsed = parser.parse_args()
     parts[parsed.part](parsed)

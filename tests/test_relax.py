@@ -1,12 +1,13 @@
 from dataclasses import dataclass, field
 from itertools import count, islice
 
+import ase.io
 import numpy as np
 import pytest
 from ase.filters import FrechetCellFilter
 from chgnet.model import CHGNet as StockCHGNet
 from chgnet.model import StructOptimizer
-from helpers import crystal, moved, perovskite, rattled, rattled_oxides, rock_salt, supercell
+from helpers import ROOT, crystal, moved, perovskite, rattled, rattled_oxides, rock_salt, supercell
 
 from kilnflow.core.crystal import Crystal
 from kilnflow.core.documents import Candidate, Relaxation
@@ -68,7 +69,9 @@ def test_results_do_not_depend_on_order_or_batch():
     alone = energies(relax(starts))
     assert (energies(relax(starts, InBatches(atoms=40))) == alone).all()
     assert (energies(relax(starts[::-1], InBatches(atoms=120)))[::-1] == alone).all()
-    assert energies(relax(starts[:3], InBatches(network=BatchedNetwork("0.3.0", "cpu")))) == pytest.approx(alone[:3], abs=1e-4)
+    assert energies(relax(starts[:3], InBatches(network=BatchedNetwork("0.3.0", "cpu")))) == pytest.approx(
+        alone[:3], abs=1e-4
+    )
 
 
 def test_finished_structures_are_replaced_from_the_queue():
@@ -111,6 +114,13 @@ def test_a_bad_structure_has_a_reason_and_spares_its_batch(bad, status, words):
     before, result, after = relax([rock_salt(), bad, caesium], InBatches())
     assert (result.status, result.energy_per_atom) == (status, None) and words in result.reason
     assert before.status == after.status == "converged"
+
+
+def test_a_rough_surface_on_which_unchecked_steps_never_settle():
+    (result,) = relax(
+        [Crystal.from_atoms(ase.io.read(ROOT / "tests" / "data" / "rough_selenide.extxyz"))], max_steps=100
+    )
+    assert result.status == "converged"
 
 
 def test_the_step_limit_gives_unconverged():

@@ -5,6 +5,8 @@ every step. It knows that a phosphate is rigid and a layer gap soft, which plain
 of force calls to learn. Coordinates are Cartesian displacements, then six strains in Voigt's order.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .. import lbfgs
@@ -14,7 +16,8 @@ from ..neighbours import invert, search_pairs
 from .potential import Evaluation
 
 MEMORY = 20  # steps
-MAX_STEP, MIN_STEP_LIMIT = 0.25, 0.03  # Å, of an atom, or of a 3 Å length by strain
+MAX_STEP, MIN_STEP = 0.25, 1e-3  # Å
+ENERGY_NOISE = 1e-5  # eV/atom; a step that goes further uphill is taken back and tried shorter
 
 # A spring of length r has stiffness STIFFNESS exp(-DECAY (r - 1.8 Å)), up to MAX_STIFFNESS.
 STIFFNESS, MAX_STIFFNESS, DECAY, SPRING_CUTOFF = 7.0, 60.0, 2.6, 4.5  # eV/Å², eV/Å², 1/Å, Å
@@ -26,6 +29,12 @@ _VOIGT_INDEX = np.array([[0, 5, 4], [5, 1, 3], [4, 3, 2]])
 _VOIGT_SHARE = (1 + np.eye(3)) / 2
 
 
+class _Point(NamedTuple):
+    crystal: Crystal
+    energy: float
+    gradient: np.ndarray
+
+
 class Optimizer:
     """Call `advance` with the evaluation of ``crystal`` to replace it with the next one to try."""
 
@@ -35,43 +44,50 @@ class Optimizer:
         self._history = np.zeros((MEMORY, 2, 3 * len(crystal) + 6))
         self._stored = 0
         self._step_limit = MAX_STEP
-        self._previous: tuple[float, np.ndarray, np.ndarray] | None = None
+        self._origin: _Point | None = None  # where the last step began
+        self._step = np.zeros(0)
 
     def advance(self, evaluation: Evaluation) -> float:
         """Returns how much further the energy would fall, in eV, if the surface were quadratic."""
         gradient = np.concatenate([-evaluation.forces.ravel(), evaluation.virial[_VOIGT_ROWS, _VOIGT_COLUMNS]])
-        if self._previous is not None:
-            energy, earlier_gradient, step = self._previous
-            self._stored = lbfgs.remember(self._history, self._stored, step, earlier_gradient, gradient)
-            went_uphill = evaluation.energy > energy + 1e-3
-            self._step_limit = min(MAX_STEP, max(MIN_STEP_LIMIT, self._step_limit * (0.5 if went_uphill else 1.5)))
+        here = _Point(self.crystal, evaluation.energy, gradient)
+        if self._origin is not None:
+            self._stored = lbfgs.remember(self._history, self._stored, self._step, self._origin.gradient, gradient)
+            if here.energy > self._origin.energy + ENERGY_NOISE * len(here.crystal):
+                here, self._step_limit = self._origin, max(MIN_STEP, _length(self._step) / 2)
+            else:
+                self._step_limit = min(MAX_STEP, 2 * self._step_limit)
 
-        step = self._newton_step(gradient)
-        foreseen_drop = -float(gradient @ step) / 2
+        step = self._newton_step(here)
+        foreseen_drop = evaluation.energy - here.energy - float(here.gradient @ step) / 2
+        step *= min(1, self._step_limit / _length(step))
         moves, strain = step[:-6].reshape(-1, 3), step[-6:]
-        step *= min(1, self._step_limit / max((moves * moves).sum(axis=1).max() ** 0.5, 3 * abs(strain).max()))
-        lattice = self.crystal.lattice
+        lattice = here.crystal.lattice
         self.crystal = Crystal(
             numbers=self.crystal.numbers,
             lattice=lattice + lattice @ (strain[_VOIGT_INDEX] * _VOIGT_SHARE),
-            frac_coords=self.crystal.frac_coords + moves @ invert(lattice)[0],
+            frac_coords=here.crystal.frac_coords + moves @ invert(lattice)[0],
         )
-        self._previous = evaluation.energy, gradient, step
+        self._origin, self._step = here, step
         self.steps += 1
         return foreseen_drop
 
-    def _newton_step(self, gradient: np.ndarray) -> np.ndarray:
-        hessian = _spring_hessian(
-            len(self.crystal), *search_pairs(self.crystal.lattice, self.crystal.positions, SPRING_CUTOFF)
-        )
+    def _newton_step(self, point: _Point) -> np.ndarray:
+        crystal = point.crystal
+        hessian = _spring_hessian(len(crystal), *search_pairs(crystal.lattice, crystal.positions, SPRING_CUTOFF))
         last_step, last_change = self._history[(self._stored - 1) % MEMORY]
-        step = -gradient
+        step = -point.gradient
         weights = lbfgs.first_loop(self._history, self._stored, step)
         step, predicted_step = np.linalg.solve(hessian, np.array([step, last_change]).T).T.copy()
         if self._stored:  # scale the springs to the curvature last seen
             step *= min(5.0, max(0.3, (last_step @ last_change) / (predicted_step @ last_change)))
         lbfgs.second_loop(self._history, self._stored, step, weights)
         return step
+
+
+def _length(step: np.ndarray) -> float:
+    """In Å: the furthest that an atom moves, or that strain moves the end of a 3 Å bond."""
+    return max(float((step[:-6].reshape(-1, 3) ** 2).sum(axis=1).max()) ** 0.5, 3 * float(abs(step[-6:]).max()))
 
 
 @compiled
