@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from .errors import KilnflowError
 from .files import atomic_path
+from .progress import track
 from .settings import load_settings
 
 if TYPE_CHECKING:
@@ -54,6 +55,19 @@ def web_session() -> "requests.Session":
     for scheme in ("http://", "https://"):
         session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
     return session
+
+
+def download(url: str, destination: Path) -> None:
+    """Stream a large file for which no hash is published. It appears only if all that was promised arrives."""
+    try:
+        with web_session() as session, session.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+            response.raise_for_status()
+            if response.status_code != 200 or "html" in response.headers.get("Content-Type", ""):
+                raise OSError("the server sent a web page instead")
+            with atomic_path(destination) as partial, partial.open("wb") as stream:
+                stream.writelines(track(response.iter_content(2**20), f"{destination.name}, MiB"))
+    except OSError as error:
+        raise KilnflowError(f"Could not get {url} ({error}).") from error
 
 
 def _read(source: str) -> bytes:

@@ -29,6 +29,8 @@ class Settings(BaseSettings):
     mirror: str = Field("https://raw.githubusercontent.com", description="a URL or folder to download from")
     mp_api: str = "https://api.materialsproject.org"
     mp_bucket: str = "https://materialsproject-build.s3.amazonaws.com"
+    figshare: str = "https://ndownloader.figshare.com/files"
+    chemeleon_checkpoints: str | None = Field(None, description="a folder that has them, in place of a download")
     device: Device = "auto"
     cores: PositiveInt | None = Field(None, description="default: all that this process was given")
     gpu: bool = Field(True, description="false sends every job to the CPU partition")
@@ -80,7 +82,7 @@ def load_settings() -> Settings:
         ) from None
     # Workers run in launch folders, so relative paths count from the file and not from there.
     settings.cache = path.parent / settings.cache.expanduser()
-    for key in ("store", "mirror"):
-        if "://" not in getattr(settings, key):
+    for key in ("store", "mirror", "chemeleon_checkpoints"):
+        if getattr(settings, key) and "://" not in getattr(settings, key):
             setattr(settings, key, str(path.parent / Path(getattr(settings, key)).expanduser()))
     return settings

@@ -55,16 +55,36 @@ def relax(inputs: "Input | Iterable[Input]", output: str | Path, **options: Any)
 
 
 def fetch(reference: str | Path | None = None, models: Sequence[str] | None = None, refresh: bool = False) -> Rows:
-    """Download and parse ahead, so that machines with no internet only read. ``refresh`` takes a new ``mp``."""
+    """Download, parse and compile ahead, so that offline machines only read. ``refresh`` takes a new ``mp``."""
     from ..core.predictors import default_models, load_predictor
     from ..core.reference import load_reference
     from ..core.relaxation.chgnet import CHGNet
+    from ..core.relaxation.chgnet.checkpoints import CHECKPOINTS
 
     source = str(reference or load_settings().reference)
     predictors = [load_predictor(model) for model in (default_models(source) if models is None else models)]
     known = load_reference(source, refresh)
     for predictor in predictors:
         predictor.fetch()
-    CHGNet().fetch()
+    for version in CHECKPOINTS:
+        CHGNet(version).fetch()
+    _compile_kernels()
     rows = [{"item": f"reference {known.source}", "detail": f"{len(known)} phases, digest {known.digest}"}]
     return rows + [{"item": f"model {p.name}", "detail": p.provenance().get("weights")} for p in predictors]
+
+
+def _compile_kernels() -> None:
+    """numba compiles each kernel on its first call and keeps it, so a tiny search and route compile them all."""
+    from ..core.documents import Candidate
+    from ..core.formula import parse_formula
+    from ..core.generation.generator import generate_structures
+    from ..core.generation.search import ChargeSearch
+    from ..core.reference import Phase
+    from ..core.thermo.conditions import Conditions
+    from ..core.thermo.explain import explain
+    from ..core.thermo.network import KnownPhases, ReactionNetwork
+
+    list(generate_structures([Candidate(name="MgO", formula="MgO")], ChargeSearch(effort=0.2), max_atoms=4))
+    target, *shelf = (Phase(parse_formula(text), -3.0, 10.0) for text in ("MgO", "Mg", "O2"))
+    network = ReactionNetwork(KnownPhases(shelf, [phase.formula for phase in shelf], Conditions()), target)
+    explain(network, *next(network.routes_on_interfaces()), 0)

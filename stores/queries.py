@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..core.documents import SearchCounts
 from .records import by_key
 from .results import ResultStore
 
@@ -25,17 +26,23 @@ def ranked(materials: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def ranked_systems(materials: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Systems by their number of materials within the bound on E_hull, which is how the paper chose its 88."""
+    """Systems by their number of materials within the bound on E_hull, which is how the paper chose its 88.
+
+    Each row also says what became of the structures generated for it.
+    """
     verdicts: dict[str, Counter] = defaultdict(Counter)
+    structures: dict[str, Counter] = defaultdict(Counter)
     for material in materials:
         if material["chemsys"]:
             verdicts[material["chemsys"]][material["verdict"]] += 1
+            structures[material["chemsys"]].update(material["search"] or {})
     rows = [
         {
             "chemsys": system,
             "within_hull_bound": counts.total() - counts["unstable"] - counts[None],
             "plausible": counts["plausible"],
             "materials": counts.total(),
+            **{outcome: structures[system][outcome] for outcome in SearchCounts.model_fields},
         }
         for system, counts in sorted(verdicts.items())
     ]
@@ -51,6 +58,6 @@ def materials_by_key(store: ResultStore, keys: Sequence[str]) -> list[dict[str, 
 def export(store: ResultStore, collection: str, query: dict[str, Any] | None = None) -> list[dict[str, Any]]:
     """The documents that match a MongoDB query. Materials are ranked; ``systems`` sums them up."""
     if collection == "systems":
-        return ranked_systems(store["materials"].query(query, ["chemsys", "verdict"]))
+        return ranked_systems(store["materials"].query(query, ["chemsys", "verdict", "search"]))
     rows = list(store[collection].query(query, {"_id": 0}))
     return ranked(rows) if collection == "materials" else rows

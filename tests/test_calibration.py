@@ -64,7 +64,7 @@ def test_a_labs_table_calibrates_the_builders():
     assert [(row["temperature"], row["dois"]) for row in rows] == [(1373.15, ["10.1/a"]), (1073, []), (1573.65, [])]
 
     api.assess(["BaTiO3", "Ba2TiO4", "LaNbO4", "BaTi7O2"], reference="bundled", max_atoms=5)
-    assert [tuple(row.values()) for row in api.export("systems")] == [("Ba-O-Ti", 2, 2, 3), ("La-Nb-O", 1, 1, 1)]
+    assert [tuple(row.values())[:4] for row in api.export("systems")] == [("Ba-O-Ti", 2, 2, 3), ("La-Nb-O", 1, 1, 1)]
     api.build(calibrated=True)
     row = api.export("gamma_opt", {"formula": "BaTiO3"})[0]
     assert row["gamma_opt"] == pytest.approx(

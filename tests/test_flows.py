@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import bson
@@ -10,6 +11,7 @@ from jobflow import run_locally
 from pymatgen.core import Structure
 
 from kilnflow.core.errors import KilnflowError
+from kilnflow.core.relaxation.chgnet import CHGNet
 from kilnflow.core.thermo.selectivity import Criteria
 from kilnflow.flows import AssessmentMaker, ScreeningMaker
 from kilnflow.launch import api
@@ -78,6 +80,23 @@ def test_other_settings_or_an_edited_reference_are_not_reused():
     keys(-3.2)
     with pytest.raises(KilnflowError, match="has changed since"):
         api.run(flow, open_store())
+
+
+@dataclass
+class WithAHole(CHGNet):
+    def evaluate(self, crystals):
+        return [e._replace(energy=e.energy - 0.3 * len(e.forces)) for e in super().evaluate(crystals)]
+
+
+def test_a_discovery_that_only_one_potential_sees_is_disputed():
+    def row(potential):
+        return api.run(
+            AssessmentMaker(reference="bundled", relax=RelaxMaker(potential=potential)).make(perovskite()), open_store()
+        )[0]
+
+    sound, false = row(CHGNet()), row(WithAHole())
+    assert (sound["verdict"], false["verdict"]) == ("plausible", "disputed")
+    assert false["second_opinion_difference"] == pytest.approx(sound["second_opinion_difference"] + 0.3)
 
 
 def test_cell_size_and_charge_labels_do_not_matter():

@@ -169,11 +169,13 @@ def test_an_element_with_no_free_energy_data_is_a_reason(bundled):
 
 
 def test_verdicts():
-    cases = [(0.05, 0.05), (0.1, 0.05), (0.05, 0.1), (0.05, None), (0.2, None)]
+    cases = [(0.05, 0.05), (0.1, 0.05), (0.05, 0.1), (0.05, None), (0.2, None), (0, 0, 0.09), (0, 0, 0.11)]
     assert [Criteria().verdict(*case) for case in cases] == [
         "plausible",
         "unstable",
         "unselective",
         "no_route",
         "unstable",
+        "plausible",
+        "disputed",
     ]

@@ -101,7 +101,7 @@ def sift(proposals: Sequence[Crystal], formula: Formula, max_atoms: int) -> tupl
             counts.off_target += 1
         elif (
             len(crystal) > max_atoms
-            or np.linalg.norm(crystal.lattice, axis=1).max() > MAX_GENERATED_EDGE
+            or not np.linalg.norm(crystal.lattice, axis=1).max() <= MAX_GENERATED_EDGE
             or geometry_problem(crystal, MIN_START_DISTANCE)
         ):
             counts.rejected += 1

@@ -1,6 +1,7 @@
 """`screen` and `assess`."""
 
 import sys
+from collections import Counter
 from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
@@ -81,10 +82,19 @@ def _run(command: str, /, output: o.Format, **given: Any) -> None:
     given["models"] = o.chosen_models(given["models"])
     brief = None if given["submit"] else o.MATERIAL_COLUMNS
     try:
-        o.show(getattr(campaigns, command)(**given), output, brief)
+        rows = getattr(campaigns, command)(**given)
     except PartialFailure as failure:
         o.show(failure.rows, output, brief)
         raise
+    o.show(rows, output, brief)
+    counts: Counter[str] = Counter()
+    for row in rows:
+        counts.update(row.get("search") or {})
+    if counts:
+        print(
+            f"Structures: {', '.join(f'{n} {outcome}' for outcome, n in counts.items())}.".replace("_", "-"),
+            file=sys.stderr,
+        )
     if given["submit"]:
         from ..cluster.configuration import launch_commands
 
