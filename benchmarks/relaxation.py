@@ -180,10 +180,10 @@ def cold_start(arguments):
 
 
 def stream(arguments):
-    """Few steps on small cells, since it is the memory that is measured."""
+    """One force call each, on sparse cells of 24 atoms, since it is the memory that is measured."""
     rng = np.random.default_rng(arguments.seed)
-    unit = Crystal(numbers=[55, 53], lattice=4.6 * np.eye(3), frac_coords=[[0, 0, 0], [0.5, 0.5, 0.5]])
-    crystal = Crystal.from_atoms(unit.to_atoms().repeat((1, 1, 3)))
+    unit = Crystal(numbers=[55, 53], lattice=5.8 * np.eye(3), frac_coords=[[0, 0, 0], [0.5, 0.5, 0.5]])
+    crystal = Crystal.from_atoms(unit.to_atoms().repeat((2, 2, 3)))
     for count in (arguments.count // 10, arguments.count):
         with TemporaryDirectory() as folder:
             source = Path(folder) / "in.extxyz"

@@ -5,7 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from pymongo.errors import OperationFailure
+
 from ..core.documents import SearchCounts
+from ..core.errors import KilnflowError
 from .records import by_key
 from .results import ResultStore
 
@@ -57,7 +60,10 @@ def materials_by_key(store: ResultStore, keys: Sequence[str]) -> list[dict[str, 
 
 def export(store: ResultStore, collection: str, query: dict[str, Any] | None = None) -> list[dict[str, Any]]:
     """The documents that match a MongoDB query. Materials are ranked; ``systems`` sums them up."""
-    if collection == "systems":
-        return ranked_systems(store["materials"].query(query, ["chemsys", "verdict", "search"]))
-    rows = list(store[collection].query(query, {"_id": 0}))
+    try:
+        if collection == "systems":
+            return ranked_systems(store["materials"].query(query, ["chemsys", "verdict", "search"]))
+        rows = list(store[collection].query(query, {"_id": 0}))
+    except (OperationFailure, NotImplementedError) as error:
+        raise KilnflowError(f"The query failed: {error}") from error
     return ranked(rows) if collection == "materials" else rows

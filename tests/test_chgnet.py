@@ -27,6 +27,8 @@ def stock(request):
 
 
 def assert_matches_stock(crystals, stock):
+    # 0.2.0 has no layer norms, so its features and their rounding errors are larger.
+    energy_tolerance = {"0.3.0": 1e-5, "0.2.0": 5e-5}[stock.version]
     device = "cuda" if torch.cuda.is_available() else "cpu"
     paths = CHGNet(stock.version).evaluate(crystals), BatchedNetwork(stock.version, device).evaluate(crystals)
     # In one batch, as in training: stock 0.2.0 leaves out a bias when a whole batch has no angles.
@@ -35,7 +37,7 @@ def assert_matches_stock(crystals, stock):
     )
     for structure, expected, *evaluations in zip(crystals, predictions, *paths, strict=True):
         for ours in evaluations:
-            assert ours.energy / len(structure) == pytest.approx(expected["e"], abs=1e-5)
+            assert ours.energy / len(structure) == pytest.approx(expected["e"], abs=energy_tolerance)
             assert ours.forces == pytest.approx(expected["f"], abs=1e-3)
             virial_per_atom = expected["s"] * GPa * structure.volume_per_atom
             assert ours.virial / len(structure) == pytest.approx(virial_per_atom, abs=1e-3)
@@ -86,6 +88,15 @@ def test_the_domain_is_the_elements_that_were_fitted():
     }  # metals sit far lower
     refused = {SYMBOLS[z] for z in range(1, 96) if CHGNet().outside_domain(parse_formula(SYMBOLS[z]))}
     assert refused == unfitted | {"Am"}
+
+
+def test_torchs_out_of_memory_is_the_one_that_the_relaxer_handles(monkeypatch):
+    def exhausted(*arguments):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch, "addmm", exhausted)
+    with pytest.raises(MemoryError):
+        BatchedNetwork("0.3.0", "cpu").evaluate([perovskite()])
 
 
 def test_cuda_is_refused_where_none_is_visible(monkeypatch):

@@ -19,6 +19,7 @@ from kilnflow.launch.cluster.firetask import to_workflow
 from kilnflow.makers import ForceFieldStageMaker, RelaxMaker, ScoreMaker
 from kilnflow.stores import open_store
 from kilnflow.stores.builders import build
+from kilnflow.stores.queries import export
 from kilnflow.stores.results import COLLECTIONS, STAGE_COLLECTIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Converting a tensor", "ignore:logm result", "ignore::FutureWarning")
@@ -57,6 +58,12 @@ def test_builders_are_incremental_and_recompute_no_chemistry(store):
     assert build(store, Criteria(1, 0, 0, max_gamma=-10)) == {"gamma_opt": 2, "scores": 0, "materials": 2}
     assert all(row["gamma_opt"] == row["dg_rxn"] for row in store["gamma_opt"].query())
     assert store["materials"].distinct("verdict") == ["unselective"] and stamps(store) == before
+
+
+def test_a_bad_query_is_refused_in_words(store):
+    api.run(AssessmentMaker(reference="bundled").make("BaTiO3"), store)
+    with pytest.raises(KilnflowError, match="below"):
+        export(store, "materials", {"gamma_opt": {"$below": 1}})
 
 
 def test_a_later_model_joins_the_same_row():

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ..thermo.selectivity import Criteria
 from .evaluate import EvaluatedRecipe
@@ -37,6 +36,8 @@ class Observations:
 
     def fit(self, starts: np.ndarray, repeats: np.ndarray | float = 1.0) -> np.ndarray:
         """The best of SLSQP's results from each start, with the weights summing to 1."""
+        from scipy.optimize import minimize
+
         limits = {"bounds": [(0, MAX_WEIGHT)] * 3, "constraints": {"type": "eq", "fun": lambda w: w.sum() - 1}}
         results = [minimize(self.loss, start, (repeats,), "SLSQP", tol=1e-8, **limits) for start in starts]
         weights = np.clip(min(results, key=lambda result: (not result.success, result.fun)).x, 0, MAX_WEIGHT)

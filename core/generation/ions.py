@@ -12,7 +12,7 @@ from ..formula import Formula
 PACKING_FRACTION = 0.56  # typical of oxides, with crystal radii
 DEFAULT_RADIUS = 1.0  # Å
 PROTON_RADIUS = -0.2  # Å; it sits inside its anion
-MAX_ATOMS_FOR_GUESS = 30  # pymatgen's search over oxidation states grows steeply with the amounts
+MAX_ATOMS_FOR_GUESS, MAX_ELEMENTS_FOR_GUESS = 30, 4  # pymatgen's search over oxidation states grows steeply
 
 
 class Ions(NamedTuple):
@@ -56,7 +56,7 @@ def _lowest_state(element: Element) -> int:
 
 def _guessed_charges(formula: Formula, elements: list[Element]) -> list[float] | None:
     """pymatgen's likeliest states, if they give the most electronegative element its usual one."""
-    if formula.atoms > MAX_ATOMS_FOR_GUESS:
+    if formula.atoms > MAX_ATOMS_FOR_GUESS or len(elements) > MAX_ELEMENTS_FOR_GUESS:
         return None
     with warnings.catch_warnings(action="ignore"):
         guesses = Composition(formula.amounts).oxi_state_guesses()

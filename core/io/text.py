@@ -3,12 +3,14 @@
 import gzip
 import lzma
 import zlib
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from ..errors import KilnflowError
 
 MAX_FILE_BYTES = 2**30  # after decompression
+_CHUNK = 2**20
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
 
 
@@ -23,7 +25,7 @@ def read_content(stream: IO[bytes], name: str) -> bytes:
     if decompress := _DECOMPRESSORS.get(PurePath(name.lower()).suffix):
         stream = decompress(stream)
     try:
-        content = stream.read(MAX_FILE_BYTES + 1)
+        content = b"".join(islice(iter(lambda: stream.read(_CHUNK), b""), MAX_FILE_BYTES // _CHUNK + 1))
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise KilnflowError(f"{name} is damaged: {error}.") from error
     if len(content) > MAX_FILE_BYTES:
