@@ -14,9 +14,9 @@ from kilnflow.launch import api
 
 LAB_BOOK = """Recipes that worked
 Target;Precursors;Temperature (°C);DOI
-BaTiO3;BaCO3 + TiO2;1100;10.1/a
+BaTiO3;BaCO3 + TiO2;1 100;10.1/a
 LaNbO4;La2O3, Nb2O5;;
-LaGaO3;0.5 La2O3 + 0.5 Ga2O3 -> LaGaO3;1300,5;
+LaGaO3;0.5 La2O3 + 0.5 Ga2O3 -> LaGaO3;1.300,5;
 LiCoO2;Li2CO3 + Co3O4 + O2;850;
 La5Nb7O3;La2O3 + Nb2O5;900;
 SrTiO3;SrCO3 + TiO2;1900;
@@ -103,6 +103,7 @@ def test_every_text_mined_report_is_kept_or_counted(shared):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("target;precursors;temperature\nBaTiO3;BaCO3 + TiO2;1,100", "thousands separator"),
         ("target,note\nBaTiO3,x", "precursors or reaction"),
         ("target,precursors\nBaTiO3,BaCO3 + Ti02", "line 2.*zero for the letter O"),
         ("target,precursors,temperature (F)\nBaTiO3,BaCO3 + TiO2,2000", "temperature_c"),

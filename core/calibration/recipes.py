@@ -54,6 +54,8 @@ def read_recipe_table(path: Path) -> list[Recipe]:
 
 def _from_row(row: TableRow, column: str, heat: str) -> Recipe:
     temperature = row.number(heat)
+    if re.fullmatch(r"\d[.,]\d{3}", row.text(heat)):
+        raise KilnflowError(f'{row.where}: write the temperature "{row.text(heat)}" with no thousands separator.')
     if temperature is not None and "c" in heat:
         temperature += 273.15
     terms = re.split(r"[+,;]", re.split(r"-+>|=|→", row.text(column))[0])

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -35,12 +36,14 @@ class TableRow(NamedTuple):
         return self.cells.get(column, "").strip()
 
     def number(self, column: str) -> float | None:
-        """The cell as a number, or None if it is empty. A comma is a decimal point."""
+        """The cell as a number, or None if it is empty. A lone comma is a decimal point."""
         text = self.text(column)
         if text.lower() in _BLANKS:
             return None
+        digits = re.sub(r"(?<=\d)[ '](?=\d{3}\b)", "", unicodedata.normalize("NFKC", text))
+        digits = re.sub(r",(?=\d{3}\.\d*$)|\.(?=\d{3},\d*$)", "", digits)
         try:
-            value = float(text.replace(",", ".").replace("−", "-"))
+            value = float(digits.replace(",", ".").replace("−", "-"))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
