@@ -1,12 +1,12 @@
 // Interface hulls and phase diagrams, as SVG.
 
 // Labels that step aside from one another. One that finds no room is left to its point's tooltip.
-function labeller(width) {
+function labeller(left, right) {
   const taken = [];
   return (text, x, y, offsets) => {
     const half = 3.3 * text.length + 2;
     for (const [side, down] of offsets) {
-      const [cx, cy] = [Math.min(Math.max(x + side * (half + 4), half), width - half), y + down];
+      const [cx, cy] = [Math.min(Math.max(x + side * (half + 4), left + half), right - half), y + down];
       if (taken.every(([tx, ty, other]) => Math.abs(tx - cx) > half + other || Math.abs(ty - cy) > 14)) {
         taken.push([cx, cy, half]);
         return svg("text", { x: cx, y: cy, "text-anchor": "middle" }, drawnChemical(text));
@@ -20,15 +20,15 @@ function labeller(width) {
 function energyPlot(hull, energies, ends, axisLabel, width, height) {
   const [left, right, top, bottom] = [56, width - 22, 8, height - 24];
   const depth = Math.max(10, ...[...energies, ...hull.map(([, energy]) => energy)].map((energy) => -energy));
-  const [low, high] = [-1.22 * depth, Math.max(0, ...energies) + 0.12 * depth];
+  const [low, high] = [-1.25 * depth, Math.max(0, ...energies) + 0.12 * depth];
   const x = (ratio) => left + ratio * (right - left);
   const y = (energy) => bottom - ((energy - low) / (high - low)) * (bottom - top);
   const rough = (high - low) / 6;
   const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((size) => size >= rough);
   const ticks = [];
   for (let n = Math.ceil(low / step); n * step <= high; n++) ticks.push(n * step);
-  const label = labeller(width);
-  const below = [[0, 18], [-1, 10], [1, 10], [0, 30], [0, -10]];
+  const label = labeller(left, width);
+  const below = [[0, 19], [0, 34], [1, 16]];
   const plot = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" },
     svg("path", { class: "axis", d: `M${left} ${top}V${bottom}H${right}V${top}M${left} ${y(0)}H${right}` }),
     ticks.map((tick) => svg("text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, String(tick))),
@@ -80,7 +80,7 @@ function triangle(elements, phases, ties, materials, width) {
     return [35 + side * (right + up / 2), base - 0.866 * side * up];
   };
   const points = phases.map(([formula]) => place(formula));
-  const label = labeller(width);
+  const label = labeller(0, width);
   const labels = phases.map(([formula], index) => {
     const [[x, y], present] = [points[index], Object.keys(atomFractions(formula))];
     const [hasLeft, hasRight, hasTop] = elements.map((element) => present.includes(element));
