@@ -13,6 +13,8 @@ from .cluster.submission import submit, submit_screening
 from .direct import fetch, relax
 from .local import run
 from .recipes import literature, routes
+from .report import report
+from .reproduction import reproduce
 from .scoring import score
 from .stored import build, export
 
@@ -31,6 +33,8 @@ __all__ = [
     "open_store",
     "recover",
     "relax",
+    "report",
+    "reproduce",
     "routes",
     "run",
     "score",

@@ -67,7 +67,7 @@ def summary_rows(summary: dict[str, Any]) -> list[dict[str, Any]]:
         row("recipes", summary["recipes"]),
         row("targets", summary["targets"]),
         *(row(name, paper[name], refitted[name], note=note) for name, note in _STATISTICS.items()),
-        *(row(f"{term}_weight", *values, note="95 % bootstrap interval") for term, *values in weights),
+        *(row(f"{term}_weight", old, new, span, "95 % bootstrap interval") for term, old, new, span in weights),
         row("max_gamma", paper["gamma_bound"], refitted["gamma_bound"], note=gamma_note),
         row("max_energy_above_hull", summary["criteria"]["max_energy_above_hull"], note=hull_note),
     ]

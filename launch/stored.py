@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.thermo.selectivity import Criteria
 from ..stores import builders, open_store, queries
+from ..stores.assessment import build_assessment
 from ..stores.calibration import calibrated_criteria
 
 
@@ -19,9 +20,10 @@ def export(
 def build(
     criteria: Criteria | None = None, store: str | Path | None = None, calibrated: bool = False
 ) -> list[dict[str, Any]]:
-    """Bring ``materials``, ``gamma_opt`` and ``scores`` up to date, under these criteria or the last calibration's."""
+    """Bring the built collections up to date, under these criteria or the last calibration's."""
     with open_store(store, create=False) as results:
         written = builders.build(results, calibrated_criteria(results) if calibrated else criteria or Criteria())
+        written["assessment"] = build_assessment(results)
         return [
             {"collection": name, "updated": count, "documents": results[name].count()}
             for name, count in written.items()

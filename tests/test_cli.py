@@ -17,7 +17,8 @@ def test_screen_prints_a_ranked_table_and_export_repeats_it():
         assert line.split()[:3] == [row["formula"], row["verdict"], str(round(1000 * row["energy_above_hull"]))]
     exported = list(csv.DictReader(kilnflow("export", "gamma_opt", "--format", "csv").stdout.splitlines()))
     assert sorted(float(row["gamma_opt"]) for row in exported) == sorted(row["gamma_opt"] for row in rows)
-    assert [row["updated"] for row in rows_of("build", "--max-energy-above-hull", 9, "--max-gamma", 9)] == [2, 0, 2]
+    built = rows_of("build", "--max-energy-above-hull", 9, "--max-gamma", 9, "--max-disagreement", 9)
+    assert [row["updated"] for row in built] == [2, 0, 2, 4]
     assert len(rows_of("export", "materials", "--query", '{"verdict": "plausible"}')) == 2
 
 

@@ -175,7 +175,7 @@ def test_a_worker_killed_with_signal_9(campaign):
     assert [row["action"] for row in api.recover()] == ["unlocked its workflow", "rerun"]
     drain("gpu", "cpu")
     assert finished.items() < relaxed().items()
-    assert [row["updated"] for row in api.build()] == [0, 0, 0]
+    assert [row["updated"] for row in api.build()[:3]] == [0, 0, 0]
     assert_one_row_each(12)
 
 

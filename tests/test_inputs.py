@@ -125,6 +125,19 @@ def test_a_mistyped_input_is_refused_before_any_is_read(text, words):
         read_candidates(["MgO", text])
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("material,energy\nMgO,-3", "none is named formula"),
+        ("formula,formation energy\nMgO,-3", "name it formation_energy_per"),
+    ],
+)
+def test_a_misnamed_column_is_not_silently_ignored(text, words):
+    Path("table.csv").write_text(text)
+    with pytest.raises(KilnflowError, match=words):
+        read("table.csv")
+
+
 def test_users_text_stays_text():
     rows, as_csv, as_table = [{"name": "=1+1 [red]\x1b[2J", "gamma": -0.1}], io.StringIO(), io.StringIO()
     write_csv(rows, ["name", "gamma"], as_csv)

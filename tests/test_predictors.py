@@ -306,6 +306,11 @@ def test_a_column_of_scores_joins_the_store(shared):
     assert sources["Ba3CeO5"] == "given with the input" and sources["Ba2CeO4"].startswith("antoniuk1/SynthNN@")
 
 
+def test_a_bare_formula_keeps_its_given_score():
+    Path("mine.csv").write_text("formula,score_mine\nBaTiO3,0.4\nBa9Ce19O47,0.2\n")
+    assert [row["score_mine"] for row in api.assess("mine.csv", reference="bundled")] == [0.4, 0.2]
+
+
 @pytest.mark.parametrize(("header", "words"), [("score_a.b", "only letters"), ("score_a,Score A", "two columns")])
 def test_a_bad_column_of_scores_is_refused(header, words):
     Path("mine.csv").write_text(f"formula,{header}\nMgO,0.5\n")

@@ -113,7 +113,7 @@ class Diffusion(MSONable, ABC):
 
     @staticmethod
     @abstractmethod
-    def load(paths: tuple[Path, ...], device: str) -> Any: ...
+    def load_model(paths: tuple[Path, ...], device: str) -> Any: ...
 
     @staticmethod
     @abstractmethod
@@ -134,7 +134,7 @@ class Chemeleon(Diffusion):
         download(f"{load_settings().figshare}/{file_id}", path)
 
     @staticmethod
-    def load(paths: tuple[Path, ...], device: str) -> Any:
+    def load_model(paths: tuple[Path, ...], device: str) -> Any:
         import chemeleon
 
         return chemeleon.Chemeleon.load_from_checkpoint(paths[0], path_ckpt_clip=paths[1], map_location=device)
@@ -163,12 +163,12 @@ class ChemeleonDNG(Diffusion):
             try:
                 with tarfile.open(archive_path) as archive, atomic_path(path) as partial, partial.open("wb") as copy:
                     member = next(member for member in archive if PurePath(member.name).name == path.name)
-                    shutil.copyfileobj(archive.extractfile(member), copy)  # type: ignore[misc]
+                    shutil.copyfileobj(archive.extractfile(member), copy)  # type: ignore[arg-type]
             except (tarfile.TarError, EOFError, StopIteration):
                 raise KilnflowError(f"The downloaded archive is damaged, or has no {path.name}.") from None
 
     @staticmethod
-    def load(paths: tuple[Path, ...], device: str) -> Any:
+    def load_model(paths: tuple[Path, ...], device: str) -> Any:
         from chemeleon_dng.diffusion.diffusion_module import DiffusionModule
 
         return DiffusionModule.load_from_checkpoint(paths[0], map_location=device, weights_only=False)
@@ -190,7 +190,7 @@ def _load(kind: type[Diffusion], paths: tuple[Path, ...], device: str) -> Any:
     # Building the noise schedule draws random numbers.
     with redirect_stdout(sys.stderr), torch.random.fork_rng():
         torch.manual_seed(0)
-        return kind.load(paths, device).eval()
+        return kind.load_model(paths, device).eval()
 
 
 def _digest(path: Path) -> str:

@@ -58,7 +58,7 @@ def consult_reference(candidate: Candidate, reference: Reference) -> Candidate:
         return candidate.model_copy(update={"status": "unsupported", "reason": str(error)})
     if candidate.is_bare_formula and (known := reference.get(formula)):
         return Candidate(
-            **candidate.carried(),
+            **candidate.carried(given_scores=candidate.given_scores),
             source="reference",
             formation_energy_per_atom=known.formation_energy_per_atom,
             volume_per_atom=known.volume_per_atom,
@@ -82,11 +82,11 @@ def generate_structures(
             yield candidate
         elif not requests[index].multiples:
             reason = f"Its smallest cell has {requests[index].formula.atoms} atoms; the limit is {max_atoms}."
-            yield Candidate(**candidate.carried(status="unsupported", reason=reason))
+            yield candidate.model_copy(update={"status": "unsupported", "reason": reason})
         else:
             kept, counts = sift(next(proposals), requests[index].formula, max_atoms)
             failure = {} if kept else {"status": "no_structure", "reason": "The generator gave no usable structure."}
-            yield Candidate(**candidate.carried(**failure), source="generated", structures=kept, search=counts)
+            yield candidate.model_copy(update={**failure, "source": "generated", "structures": kept, "search": counts})
 
 
 def sift(proposals: Sequence[Crystal], formula: Formula, max_atoms: int) -> tuple[list[Crystal], SearchCounts]:

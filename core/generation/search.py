@@ -97,7 +97,7 @@ class _Search:
         """Distinct, sensible minima of the surrogate, lowest first, from starts that total so many atoms."""
         table, leaders = self.surrogate.draw_table(self.rng), self.race.standings()
         volume = leaders[0].volume_per_atom if leaders else self.ions.volume_per_atom
-        minima = []
+        minima: list[tuple] = []
         while atoms > 0:
             if leaders and self.rng.random() < HOP_SHARE:
                 lattice, frac = self._hop(leaders[min(len(leaders), self.rng.geometric(0.3)) - 1])

@@ -1,5 +1,6 @@
 """Files of formulas: a plain list, or a table that may also give each one's energy, volume and scores."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,11 @@ def read_spellings(text: str, name: str) -> Iterator[tuple[str, str]]:
 def read_formulas(text: str, name: str) -> Iterator[Candidate]:
     table = find_table(text, name, known=(_ENERGY, _VOLUME))
     if table is None:
+        if re.search(r"\S[,;\t]\s*[^\s,;]", next(_lines(text), "")):
+            raise KilnflowError(f"{name} has several columns, but none is named formula.")
         return (_from_row(TableRow(name, {"formula": line}), []) for line in _lines(text))
+    if _ENERGY not in table.columns and (near := [c for c in table.columns if re.match("formation|e_?f(orm|$)", c)]):
+        raise KilnflowError(f"{name}: if {near[0]} is in eV/atom, name it {_ENERGY}. To ignore it, remove it.")
     if _ENERGY in table.columns and _VOLUME not in table.columns and not {"volume", "nsites"} <= {*table.columns}:
         raise KilnflowError(f"{name} has {_ENERGY}, so it also needs a column {_VOLUME}.")
     score_columns = [column for column in table.columns if column.startswith(_SCORE)]

@@ -14,6 +14,7 @@ from ..crystal import Crystal
 from ..documents import Candidate
 from ..errors import KilnflowError
 from ..formula import ATOMIC_NUMBERS, SYMBOLS, parse_formula
+from .plain_cif import read_plain_cif
 from .text import file_type
 
 if TYPE_CHECKING:
@@ -80,6 +81,8 @@ def _cif(text: str, name: str) -> Iterator[Candidate]:
 
 
 def _cif_block(text: str, name: str) -> Candidate:
+    if plain := read_plain_cif(text):
+        return from_crystal(name, plain)
     from pymatgen.io.cif import CifParser, str2float
 
     parser = CifParser.from_str(text, frac_tolerance=0, occupancy_tolerance=1.02)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..jit import vectorised
-from ..relaxation.chgnet.kernels import _decay
+from ..relaxation.chgnet.kernels import decay
 
 WIDTH = 96  # a CGCNN's 90 features, padded to whole vector registers
 GAUSSIAN_SPACING = 0.2  # Å; it is also their width
@@ -20,7 +20,7 @@ _L0, _L1, _L2, _L3, _L4, _L5, _L6, _L7, _L8 = (
 
 @vectorised
 def _softplus(x: np.float32) -> np.float32:
-    t = _decay(abs(x))
+    t = decay(abs(x))
     series = _L0 + t * (_L1 + t * (_L2 + t * (_L3 + t * (_L4 + t * (_L5 + t * (_L6 + t * (_L7 + t * _L8)))))))
     return (x if x > _ZERO else _ZERO) + t * series
 
@@ -52,7 +52,7 @@ def gated_sum(
             z[f] = near + parts[j, 2 * WIDTH + f] + g4 * m[4, f] + g5 * m[5, f] + g6 * m[6, f] + g7 * m[7, f]
         share = shares[edge]
         for f in range(WIDTH):
-            out[i, f] += share * _softplus(z[WIDTH + f]) / (_ONE + _decay(z[f]))
+            out[i, f] += share * _softplus(z[WIDTH + f]) / (_ONE + decay(z[f]))
 
 
 @vectorised

@@ -85,7 +85,8 @@ class ReactionNetwork:
 
     def _written(self, interface: Interface, row: int) -> dict[str, list]:
         """A reaction as text and coefficients, scaled to one formula of its first product: the target, if it is one."""
-        reactants, products = [], []
+        reactants: list[tuple] = []
+        products: list[tuple] = []
         terms = zip(interface.phases[row].tolist(), interface.amounts[row].tolist(), strict=True)
         for slot, (index, amount) in enumerate(terms):
             if index != NONE:

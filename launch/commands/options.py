@@ -1,5 +1,6 @@
 """Options that several commands share, and printing their rows."""
 
+import json
 import re
 import sys
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ Output = Annotated[Format, Option("--format", case_sensitive=False, help="CSV an
 Store = Annotated[str | None, Option(metavar="PATH|URI", help="A SQLite file or a MongoDB URI. [default: kilnflow.db]")]
 Reference = Annotated[str | None, Option(metavar="paper|mp|PATH", help="The known phases. [default: paper]")]
 Bundled = Annotated[bool, Option("--bundled", help="Use the reference that ships in the package; download nothing.")]
-Models = Annotated[str | None, Option(metavar="A,B", help="Synthesizability models, or none.")]
+Models = Annotated[str | None, Option(metavar="A,B", help="Synthesizability models, all or none.")]
 Temperatures = Annotated[str | None, Option(metavar="K,K", help="From 300 to 2000. [default: 600,900,1200,1500,1800]")]
 Precursors = Annotated[str | None, Option(metavar="A,B|FILE", help="Your own shelf. Name O2 if it may react.")]
 Exclude = Annotated[str | None, Option(metavar="A,B|FILE", help="Precursors not to use.")]
@@ -58,6 +59,13 @@ def chosen_reference(reference: str | None, bundled: bool) -> str | None:
     if bundled and reference:
         raise KilnflowError("Give --reference or --bundled, not both.")
     return "bundled" if bundled else reference
+
+
+def chosen_query(query: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(query))
+    except (ValueError, TypeError) as error:
+        raise KilnflowError(f"--query must be a JSON object: {error}.") from None
 
 
 def chosen_models(models: str | None) -> list[str] | None:

@@ -1,12 +1,10 @@
 """`report` and `reproduce`."""
 
-import json
 import sys
 from typing import Annotated
 
 from typer import Option, Typer
 
-from ...core.errors import KilnflowError
 from . import options as o
 
 app = Typer()
@@ -28,11 +26,7 @@ def report(
     """Write one HTML file, which works offline, with the shortlist, phase diagrams and the paper's assessment."""
     from ..report import report
 
-    try:
-        chosen = dict(json.loads(query))
-    except (ValueError, TypeError) as error:
-        raise KilnflowError(f"--query must be a JSON object: {error}.") from None
-    copy = o.chosen_reference(reference, bundled)
+    chosen, copy = o.chosen_query(query), o.chosen_reference(reference, bundled)
     o.show(report(page, store=store, query=chosen, export=export, figure_format=figure_format, reference=copy), output)
 
 

@@ -20,7 +20,7 @@ _C0, _C1, _C2, _C3, _C4, _C5 = (
 
 
 @vectorised
-def _decay(x: np.float32) -> np.float32:
+def decay(x: np.float32) -> np.float32:
     """exp(-x) in arithmetic alone: a call to libm would stop the loops from vectorising."""
     power = x * np.float32(-1.4426950408889634)
     power = power if power < np.float32(40) else np.float32(40)
@@ -33,7 +33,7 @@ def _decay(x: np.float32) -> np.float32:
 
 @vectorised
 def _sigmoid(x: np.float32) -> np.float32:
-    return _ONE / (_ONE + _decay(x))
+    return _ONE / (_ONE + decay(x))
 
 
 @vectorised
@@ -102,7 +102,7 @@ def gated_forward(
             for f in range(WIDTH):
                 core = saved[f] * gain[f] + shift[f]
                 opening = saved[WIDTH + f] * gain[WIDTH + f] + shift[WIDTH + f]
-                result[target, f] += core * weights[weight, f] / ((_ONE + _decay(core)) * (_ONE + _decay(opening)))
+                result[target, f] += core * weights[weight, f] / ((_ONE + decay(core)) * (_ONE + decay(opening)))
 
 
 @vectorised
