@@ -17,23 +17,15 @@ from common import report, timed
 
 from kilnflow.core.crystal import Crystal
 from kilnflow.core.documents import Candidate
-from kilnflow.core.downloads import PinnedFile
 from kilnflow.core.formula import ATOMIC_NUMBERS, parse_formula
 from kilnflow.core.generation.generator import generate_structures
 from kilnflow.core.generation.search import ChargeSearch
 from kilnflow.core.reference import load_reference
-from kilnflow.core.reference.sources import PAPER_SNAPSHOT
 from kilnflow.core.relaxation.chgnet import CHGNet
 from kilnflow.core.relaxation.ground_state import find_ground_states, with_second_opinion
 from kilnflow.core.relaxation.relax import relax
+from kilnflow.core.report.paper import RESULTS
 from kilnflow.core.thermo.selectivity import Criteria
-
-PAPER_MATERIALS = PinnedFile(
-    PAPER_SNAPSHOT.repository,
-    PAPER_SNAPSHOT.commit,
-    "synth_assess/data/results_data/gen_mat_pred_gamma.json",
-    "14a6d1f62481662026aaedd4eb48928530c8af4f",
-)
 
 
 def held_out(formulas, arguments, count):
@@ -43,7 +35,7 @@ def held_out(formulas, arguments, count):
 
 
 def paper_energies(arguments):
-    materials, reference = json.loads(PAPER_MATERIALS.fetch().read_bytes()), load_reference(arguments.reference)
+    materials, reference = json.loads(RESULTS.fetch().read_bytes()), load_reference(arguments.reference)
     return {
         formula: materials[formula]["formation_energy_per_atom"] + reference.elemental_energy(parse_formula(formula))
         for formula in held_out(materials, arguments, 200)

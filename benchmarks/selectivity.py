@@ -12,11 +12,11 @@ from types import SimpleNamespace
 
 import numpy as np
 from common import KILNFLOW, best_of, command, report, timed
-from generation import PAPER_MATERIALS
 
 from kilnflow.core.documents import GroundState
 from kilnflow.core.formula import CO2, H2O, O2, parse_formula
 from kilnflow.core.reference import load_reference
+from kilnflow.core.report.paper import RESULTS
 from kilnflow.core.thermo.conditions import Conditions
 from kilnflow.core.thermo.routes import find_routes, network_for
 from kilnflow.core.thermo.selectivity import Criteria, rank_routes
@@ -72,7 +72,7 @@ def their_gamma(state, reference):
 
 
 def main(arguments):
-    materials = json.loads(PAPER_MATERIALS.fetch().read_bytes())
+    materials = json.loads(RESULTS.fetch().read_bytes())
     states = [
         GroundState(
             name=f,
