@@ -1,17 +1,23 @@
 import datetime
+import lzma
 import sqlite3
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import wait_for
+from helpers import ROOT, wait_for
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kilnflow.core.errors import KilnflowError
+from kilnflow.core.thermo.selectivity import Criteria
 from kilnflow.stores import open_store
+from kilnflow.stores.builders import build
 from kilnflow.stores.mongo import SharedMongoStore
+from kilnflow.stores.queries import export
+from kilnflow.stores.records import DOCUMENT_TYPES, load_records
+from kilnflow.stores.results import COLLECTIONS
 from kilnflow.stores.sqlite import SQLiteStore
 
 DOCUMENTS = [
@@ -107,3 +113,15 @@ def test_a_store_from_a_later_release_is_refused():
     SQLiteStore("a.db", "about").update({"key": "format", "schema_version": 99})
     with pytest.raises(KilnflowError, match="format 99"):
         open_store("a.db")
+
+
+def test_a_store_of_format_1_opens_whole():
+    Path("old.db").write_bytes(lzma.decompress((ROOT / "tests" / "data" / "format_1.db.xz").read_bytes()))
+    store = open_store("old.db")
+    assert all(store[name].count() for name in COLLECTIONS)
+    for name in DOCUMENT_TYPES:
+        assert len(load_records(store, name, store[name].distinct("key"))) == store[name].count()
+    before = export(store, "materials")
+    build(store, Criteria(max_gamma=1))
+    build(store, Criteria())
+    assert export(store, "materials") == before and len(before) == 3
