@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import Field
 
 from ..documents import Document
-from ..downloads import PinnedFile
 from ..errors import KilnflowError
 from ..formula import chemsys, parse_formula, parse_typed_formula
 from ..io.tables import TableRow, find_table
@@ -17,11 +17,10 @@ from ..io.text import read_text
 from ..reference.sources import PAPER_SNAPSHOT
 
 DEFAULT_TEMPERATURE = 1073.0  # K, where none is reported
-PAPER_RECIPES = PinnedFile(
-    PAPER_SNAPSHOT.repository,
-    PAPER_SNAPSHOT.commit,
-    "synth_assess/data/results_data/tm_rxns.csv",
-    "b9b50e956e3cb34a5f5fdfcd4ecf3a6c06e117a8",
+PAPER_RECIPES = replace(
+    PAPER_SNAPSHOT,
+    path="synth_assess/data/results_data/tm_rxns.csv",
+    git_blob="b9b50e956e3cb34a5f5fdfcd4ecf3a6c06e117a8",
 )
 _REACTION_COLUMNS = ("precursors", "reactants", "reaction", "rxn")
 

@@ -73,7 +73,10 @@ def _scaled_charges(elements: list[Element], counts: np.ndarray) -> list[float]:
             states[index] = _lowest_state(element)
     cations = states > 0
     excess = -(counts @ (states * cations)) / (counts @ (states * ~cations))
-    states[cations if excess > 1 else ~cations] *= 1 / excess if excess > 1 else excess
+    if excess > 1:
+        states[cations] *= 1 / excess
+    else:
+        states[~cations] *= excess
     return states.tolist()
 
 
