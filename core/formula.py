@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 from math import gcd, lcm
@@ -30,6 +31,16 @@ _TOKEN = re.compile(rf"(?:([A-Z][a-z]?)|([(\[{{])|([)\]}}]))({_NUMBER})?")
 _SIMPLE_TOKEN = re.compile(r"([A-Z][a-z]?)(\d*)")
 _SIMPLE_FORMULA = re.compile(r"(?:[A-Z][a-z]?(?:[1-9]\d*)?)+")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
+_SUBSCRIPT_MARKUP = re.compile(r"\$?_\{([\d./]+)\}\$?|\$_([\d./]+)\$|<sub>([\d./]+)</sub>")
+
+_ZERO_IN_COUNT = re.compile(r"([A-Za-z)][1-9]\d?)0(\d)")  # Fe203, BaFe12019
+_ZERO_AT_END = re.compile(r"(^[A-Z][a-z]?|[·•∙⋅*.][\d.]*\s*H)20$")  # Li20, CuSO4*5H20
+
+# Where letter case has to be guessed, these are never meant: batio3 is not BAtIO3.
+_NEVER_GUESSED = {"He", "Ne", "Ar", "Kr", "Po", "At", "Rn", "Fr", "Ra"}
+_GUESSED = {symbol for symbol, number in ATOMIC_NUMBERS.items() if number <= 94} - _NEVER_GUESSED
+_MAX_READINGS = 32
+_ANION_CHARGES = {"O": 2, "F": 1, "Cl": 1, "Br": 1, "I": 1}
 
 
 class Formula(NamedTuple):
@@ -78,7 +89,7 @@ def chemsys(elements: Iterable[str]) -> str:
 
 def parse_system(text: str) -> tuple[str, ...]:
     """The sorted elements of a system such as ``La-Nb-O``, typed in any order or letter case."""
-    symbols = [part.capitalize() for part in re.split(r"[-–−,\s]+", text) if part]
+    symbols = [part.capitalize() for part in re.split(r"[-\u2010-\u2015−,;/_\s]+", text) if part]
     for symbol in symbols:
         if symbol not in ATOMIC_NUMBERS:
             raise KilnflowError(f'{text}: "{symbol}" is not an element. Write a system as in La-Nb-O.')
@@ -90,11 +101,76 @@ def parse_system(text: str) -> tuple[str, ...]:
 
 
 def parse_typed_formula(text: str) -> Formula:
-    """As `parse_formula`, but also refuse what looks like a zero typed for the letter O, as in Fe203."""
-    formula = parse_formula(text)
-    if "O" not in formula.elements and re.search(r"[A-Za-z][1-9]0\d", text):
-        raise KilnflowError(f'"{text}" seems to have a zero for the letter O.')
+    """As `parse_formula`, for what a person typed: one letter case is read too, and likely slips are refused."""
+    try:
+        formula = parse_formula(text)
+    except KilnflowError:
+        if not (readings := _readings(text)):
+            raise
+        return _only_reading(text, readings)
+    _check_zeros(text, formula)
+    for reading in _readings(text):
+        other = parse_formula(reading)
+        if reading != text and len(other.elements) <= 3 and _is_salt(other):  # SIO2, but not YBO3
+            spelt_out = " ".join(f"{symbol}{count}" for symbol, count in formula.amounts.items())
+            raise KilnflowError(f'"{text}" may be {reading} in capitals. Write {reading}, or else {spelt_out}.')
     return formula
+
+
+def mistyped_oxide(text: str) -> str | None:
+    """The neutral oxide that a formula would be with the letter O for a zero: Fe2O3 for Fe203, none for K49Tl108."""
+    oxide = text if "O" in text else _ZERO_IN_COUNT.sub(r"\1O\2", text)
+    with suppress(KilnflowError):
+        return oxide if oxide != text and _is_salt(parse_formula(oxide)) else None
+    return None
+
+
+def _check_zeros(text: str, formula: Formula) -> None:
+    solid = re.split("[·•∙⋅*]", text)[0] if text.endswith("H2O") else None  # the water's O says nothing
+    lacks_oxygen = "O" not in (formula.elements if solid is None else solid)
+    if (lacks_oxygen and _ZERO_IN_COUNT.search(text)) or _ZERO_AT_END.search(text):
+        raise KilnflowError(f'"{text}" seems to have a zero for the letter O.')
+
+
+def _readings(text: str) -> list[str]:
+    """The ways to make a formula of a text that is all in one letter case, by changing only the case."""
+    if len(text) > MAX_FORMULA_LENGTH or not (text.islower() or text.isupper()):
+        return []
+    endings: dict[int, list[str]] = {len(text): [""]}  # the readings of the text from each position on
+    for at in reversed(range(len(text))):
+        symbols = {text[at].upper(), text[at : at + 2].capitalize()} & _GUESSED
+        pieces = sorted(symbols, reverse=True) if text[at].isalpha() else [text[at]]
+        endings[at] = [piece + rest for piece in pieces for rest in endings[at + len(piece)]][:_MAX_READINGS]
+    readings = []
+    for reading in endings[0]:
+        with suppress(KilnflowError):
+            parse_formula(reading)
+            readings.append(reading)
+    return readings
+
+
+def _only_reading(text: str, readings: list[str]) -> Formula:
+    if len(readings) > 1:
+        choices = " or ".join(readings[:4]) + (" or others" if readings[4:] else "")
+        raise KilnflowError(f'"{text}" could be {choices}. Write it with its capital and small letters.')
+    formula = parse_formula(readings[0])
+    _check_zeros(readings[0], formula)
+    may_be_a_word = re.fullmatch(r"[A-Za-z]+\d*", text.strip())  # such as cifs, tin or run2
+    if may_be_a_word and not (_is_salt(formula) or re.search(r"O\d", readings[0])):
+        raise KilnflowError(f'"{text}" may be a word or a file\'s name. If it is a formula, write {readings[0]}.')
+    return formula
+
+
+def _is_salt(formula: Formula) -> bool:
+    """Whether it is an oxide or halide that the range of its cations' common charges can make neutral."""
+    *cations, anion = formula.elements
+    charges = [[state for state in Element(symbol).common_oxidation_states if state > 0] for symbol in cations]
+    if anion not in _ANION_CHARGES or not all(charges):
+        return False
+    least, most = (
+        sum(pick(states) * count for states, count in zip(charges, formula.counts, strict=False)) for pick in (min, max)
+    )
+    return least <= _ANION_CHARGES[anion] * formula.counts[-1] <= most
 
 
 @lru_cache(maxsize=65536)
@@ -124,13 +200,25 @@ def _simple_amounts(text: str) -> Mapping[str, int | Fraction]:
     return amounts
 
 
+def _plain(text: str) -> str:
+    """Without spaces or typography. A space between two numbers is refused, unless water follows it."""
+    text = re.sub("(?=[¼-¾⅐-⅞])", " ", _SUBSCRIPT_MARKUP.sub(r"\1\2\3", text))
+    text = unicodedata.normalize("NFKC", text).replace("\N{FRACTION SLASH}", "/").replace("\N{ZERO WIDTH SPACE}", "")
+    text = re.sub(rf"(?<=[\w)\]])\s+(?=(?:{_NUMBER})\s*H2O\s*$)", "*", text)
+    if re.search(r"\d\s+\d", text):
+        raise KilnflowError("it has a space between two numbers")
+    return "".join(text.split())
+
+
 def _amounts(text: str) -> Mapping[str, int | Fraction]:
-    text = "".join(unicodedata.normalize("NFKC", text).split())
+    text = _plain(text)
     if re.search(r"[-+−–]\d*[a-zδ]|δ", text):
         raise KilnflowError("it has a variable amount; give a number, as in BaTiO2.9")
     if re.search(r"\d\.\d+H2O$", text) and not re.search(r"[·•∙⋅*]", text):
         raise KilnflowError('the dot may be a decimal point; write a hydrate with "*", as in CuSO4*5H2O')
-    if re.search(r"[A-Za-z)\]]0(?!\.)", text):
+    if re.search(r"\d,\d", text):
+        raise KilnflowError("it has a comma; write decimals with a point, as in Li0.5CoO2")
+    if re.search(r"(^|[A-Za-z()\]])0(?!\.\d)", text):
         raise KilnflowError("it seems to have a zero for the letter O")
     total: dict[str, Fraction] = defaultdict(Fraction)
     for part in re.split(r"[·•∙⋅*]|\.(?=[A-Z(]|\d+H2O$)(?<!\d\.(?=\d))", text):
@@ -160,7 +248,7 @@ def _group_amounts(text: str) -> dict[str, Fraction]:
     if len(groups) > 1:
         raise KilnflowError("its brackets do not match")
     if not groups[0][1]:
-        raise KilnflowError("it has an empty part")
+        raise KilnflowError("it is empty, or has an empty part")
     return groups[0][1]
 
 

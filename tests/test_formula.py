@@ -27,6 +27,22 @@ from kilnflow.core.formula import ATOMIC_NUMBERS, parse_formula, parse_system, p
         ("Ca(NO3)2*4H2O", "CaH8N2O10"),
         ("La0.7Sr0.3MnO3", "Sr3La7Mn10O30"),
         ("PbMg1/3Nb2/3O3", "MgNb2Pb3O9"),
+        ("CuSO4 5H2O", "CuH10SO9"),
+        ("CaSO₄·½H₂O", "Ca2H2S2O9"),
+        ("Fe$_2$O$_3$", "Fe2O3"),
+        ("Li_{0.5}CoO<sub>2</sub>", "LiCo2O4"),
+        ("Ba\N{NO-BREAK SPACE}Ti\N{ZERO WIDTH SPACE}O3", "BaTiO3"),
+        ("batio3", "BaTiO3"),
+        ("LAFEO3", "LaFeO3"),
+        ("ca(oh)2", "CaH2O2"),
+        ("la0.7sr0.3mno3", "Sr3La7Mn10O30"),
+        ("nacl", "NaCl"),
+        ("fe3al", "AlFe3"),
+        ("CO", "CO"),
+        ("YBO3", "YBO3"),
+        ("KNO3", "KNO3"),
+        ("S1 I1 O2", "SIO2"),
+        ("C60", "C"),
     ],
 )
 def test_every_spelling_has_one_key(typed, canonical):
@@ -44,7 +60,26 @@ def test_every_spelling_has_one_key(typed, canonical):
         ("CuSO4.5H2O", "decimal point"),
         ("Ca(OH2", "brackets"),
         ("Ca(OH]2", "brackets"),
-        ("batio3", "capital letter"),
+        ("BaFe12019", "zero for the letter O"),
+        ("Al203*3H2O", "zero for the letter O"),
+        ("CuSO4*5H20", "zero for the letter O"),
+        ("Li20", "zero for the letter O"),
+        ("03Fe2", "zero for the letter O"),
+        ("fe203", "zero for the letter O"),
+        ("Fe2O3 4", "space between two numbers"),
+        ("Li1½CoO2", "space between two numbers"),
+        ("Li0,5CoO2", "decimals with a point"),
+        ("Batio3", "capital letter"),
+        ("co", "Co or CO"),
+        ("licoo2", "LiCoO2 or LiCOO2"),
+        ("co" * 100, "or others"),
+        ("SIO2", "may be SiO2 in capitals"),
+        ("KNBO3", "may be KNbO3 in capitals"),
+        ("none", "not understood"),
+        ("NONE", "not an element"),
+        ("nan", "may be a word"),
+        ("cifs", "may be a word"),
+        ("run2", "may be a word"),
         ("", "empty"),
         ("H" * 300, "longer than"),
     ],
@@ -61,7 +96,7 @@ def test_formulas_agree_with_pymatgen_and_read_back(amounts):
     assert parse_formula(str(formula)) == formula
 
 
-@given(st.text("HOCaLx0123./()[]*·- ₂٣", max_size=12))
+@given(st.text("HOCSIacolLx0123./()[]*·-_$, ₂½٣ßİ", max_size=12))
 def test_any_text_is_read_or_refused(text):
     with suppress(KilnflowError):
         formula = parse_typed_formula(text)
@@ -69,7 +104,7 @@ def test_any_text_is_read_or_refused(text):
 
 
 def test_systems_in_any_order_and_case():
-    assert parse_system("o-NB-la") == parse_system("La Nb O") == ("La", "Nb", "O")
-    for text, words in [("La-Xx-O", '"Xx"'), ("La-La-O", "twice"), ("O", "2 to 10")]:
+    assert parse_system("o-NB-la") == parse_system("La Nb O") == parse_system("LA/O—nb") == ("La", "Nb", "O")
+    for text, words in [("La-Xx-O", '"Xx"'), ("La-Nb-0", '"0"'), ("La-La-O", "twice"), ("O", "2 to 10")]:
         with pytest.raises(KilnflowError, match=words):
             parse_system(text)

@@ -64,6 +64,7 @@ def test_a_spreadsheets_copy_is_the_same_reference(encoding):
             [f"{HEADER},run_type,material_id", "Mg,0,23,,GGA,mp-1", "MgO,-3,9.6,,r2SCAN,mp-2"],
             r"mp-2\) is marked r2SCAN",
         ),
+        ([HEADER, "K49Tl108,-0.2,35,", "Fe203,-1.7,10,"], "line 3.*seems to be Fe2O3"),
         ([HEADER], "no phases"),
     ],
 )

@@ -21,8 +21,8 @@ _PLACES[_LETTERS[:, 0], _LETTERS[:, 1]] = np.arange(len(_ORDERED))
 
 def parse_typed_formulas(texts: Sequence[str]) -> tuple[list[Formula | None], list[str | None], dict[int, str]]:
     """Each text's formula and its standard spelling, or None; and by position, why a text could not be read."""
-    # The kernel would take a hydrate's dot for a decimal point.
-    lines = ["" if "\n" in text or text.endswith("H2O") else text for text in texts]
+    # The kernel would take a hydrate's dot for a decimal point, and SIO2 at its word.
+    lines = ["" if "\n" in text or text.endswith(("H2O", "H20")) or text.isupper() else text for text in texts]
     places, amounts, ends, written = _parse_lines(
         np.frombuffer("\n".join([*lines, ""]).encode("ascii", "replace"), np.uint8), len(lines), _PLACES, _LETTERS
     )

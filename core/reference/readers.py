@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import KilnflowError
-from ..formula import Formula, parse_formula
+from ..formula import Formula, mistyped_oxide, parse_formula
 from ..io.tables import find_table
 from ..io.text import file_type, read_text
 from .table import Phase, check_energy_and_volume
@@ -23,17 +23,24 @@ def read_phases(path: Path) -> list[Phase]:
         phases = list(_from_table(text, path.name))
     else:
         try:
-            data = json.loads(text)
+            data = json.loads(text, object_hook=_only_pymatgens_classes)
             phases = list(_from_snapshot(data) if isinstance(data, dict) else _from_entries(data))
         except KilnflowError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError, RecursionError) as error:
             raise KilnflowError(
                 f"{path.name} is neither the paper's snapshot nor a list of pymatgen entries ({error!r})."
             ) from error
     if not phases:
         raise KilnflowError(f"{path.name} lists no phases.")
     return phases
+
+
+def _only_pymatgens_classes(record: dict[str, Any]) -> dict[str, Any]:
+    """monty would import and call whatever a file names. Other objects stay dictionaries."""
+    if "@module" in record and ("@callable" in record or not str(record["@module"]).startswith("pymatgen.")):
+        del record["@module"]
+    return record
 
 
 def _from_table(text: str, name: str) -> Iterator[Phase]:
@@ -46,6 +53,8 @@ def _from_table(text: str, name: str) -> Iterator[Phase]:
     for row in table.rows:
         try:
             formula = parse_formula(row.text("formula"))
+            if oxide := mistyped_oxide(row.text("formula")):
+                raise KilnflowError(f'"{row.text("formula")}" seems to be {oxide}, with a zero for the letter O.')
         except KilnflowError as error:
             raise KilnflowError(f"{row.where}: {error}") from None
         for column in functional_columns:
