@@ -10,6 +10,7 @@ from pymongo.database import Database
 from pymongo.errors import AutoReconnect, ConnectionFailure, OperationFailure, PyMongoError
 
 from ..core.errors import KilnflowError
+from .schema import stamped
 
 DEFAULT_DATABASE = "kilnflow"
 CONNECT_TIMEOUT_SECONDS = 5
@@ -23,7 +24,7 @@ def is_mongo_uri(location: str) -> bool:
 
 def redact(uri: str) -> str:
     """The address without user, password or options, any of which may be secret."""
-    return re.sub(r"(?<=://).*@", "", uri).partition("?")[0]
+    return re.sub(r"(?s)(:/+).*@", r"\1", uri).partition("?")[0]
 
 
 @cache
@@ -58,8 +59,7 @@ class SharedMongoStore(MongoStore):
         """As MongoStore's, for documents that are plain BSON already. Walking them to make sure is most of its cost."""
         key = key or self.key
         fields = [key] if isinstance(key, str) else key
-        documents = [docs] if isinstance(docs, dict) else docs
-        requests = [ReplaceOne({field: doc[field] for field in fields}, doc, upsert=True) for doc in documents]
+        requests = [ReplaceOne({field: doc[field] for field in fields}, doc, upsert=True) for doc in stamped(docs)]
         if not requests:
             return
         try:

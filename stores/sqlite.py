@@ -21,6 +21,7 @@ from maggma.core import Sort, Store
 from mongomock_ng.filtering import NOTHING, filter_applies, iter_key_candidates, resolve_sort_key
 
 from ..core.errors import KilnflowError
+from .schema import stamped
 
 BUSY_TIMEOUT_SECONDS = 120
 _PAGE = 500
@@ -118,7 +119,7 @@ class SQLiteStore(Store):
         self.ensure_index(fields[0])
         with self._transaction() as connection:
             indexes = self._indexes()
-            for document in [docs] if isinstance(docs, dict) else docs:
+            for document in stamped(docs):
                 replaced = self._remove({field: document[field] for field in fields}, indexes)
                 row = (min(replaced, default=None), self.collection_name, bson.encode(document))
                 inserted = connection.execute("INSERT INTO documents VALUES (?, ?, ?)", row)
@@ -156,10 +157,14 @@ class SQLiteStore(Store):
         except sqlite3.OperationalError as error:
             raise KilnflowError(f"Cannot write to {self.path}: {error}. What it held is intact.") from error
 
+    def _select(self, statement: str, *values: Any) -> list[Any]:
+        try:
+            return self._collection.execute(statement, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise KilnflowError(f"Cannot read {self.path}: {error}.") from error
+
     def _indexes(self) -> dict[str, int]:
-        return dict(
-            self._collection.execute("SELECT field, id FROM indexes WHERE collection = ?", (self.collection_name,))
-        )
+        return dict(self._select("SELECT field, id FROM indexes WHERE collection = ?", self.collection_name))
 
     def _add_entries(self, document_id: int | None, document: dict, indexes: dict[str, int]) -> None:
         entries = [
@@ -181,24 +186,23 @@ class SQLiteStore(Store):
         for field, condition in criteria.items():
             values = condition["$in"] if isinstance(condition, dict) and list(condition) == ["$in"] else [condition]
             if field in indexes and all(isinstance(value, str) for value in values):
-                rows = self._collection.execute(
+                rows = self._select(
                     "SELECT document FROM entries WHERE index_id = ? AND value IN (SELECT value FROM json_each(?))",
-                    (indexes[field], json.dumps(values)),
+                    indexes[field],
+                    json.dumps(values),
                 )
                 return sorted({row[0] for row in rows}), {k: v for k, v in criteria.items() if k != field}
-        rows = self._collection.execute(
-            "SELECT id FROM documents WHERE collection = ? ORDER BY id", (self.collection_name,)
-        )
+        rows = self._select("SELECT id FROM documents WHERE collection = ? ORDER BY id", self.collection_name)
         return [row[0] for row in rows], criteria
 
     def _load(self, ids: list[int], criteria: Criteria) -> Iterator[tuple[int, dict]]:
         """A page at a time, so that no read stays open while the caller writes."""
         for start in range(0, len(ids), _PAGE):
-            rows = self._collection.execute(
+            rows = self._select(
                 "SELECT id, body FROM documents WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id",
-                (json.dumps(ids[start : start + _PAGE]),),
+                json.dumps(ids[start : start + _PAGE]),
             )
-            for document_id, body in rows.fetchall():
+            for document_id, body in rows:
                 document = bson.decode(body)
                 if not criteria or filter_applies(criteria, document):
                     yield document_id, document

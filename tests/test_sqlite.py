@@ -17,7 +17,7 @@ from kilnflow.stores.builders import build
 from kilnflow.stores.mongo import SharedMongoStore
 from kilnflow.stores.queries import export
 from kilnflow.stores.records import DOCUMENT_TYPES, load_records
-from kilnflow.stores.results import COLLECTIONS
+from kilnflow.stores.results import COLLECTIONS, SCHEMA_VERSION
 from kilnflow.stores.sqlite import SQLiteStore
 
 DOCUMENTS = [
@@ -74,7 +74,8 @@ def test_an_update_is_all_or_nothing_and_keeps_types():
     store.update(document)
     with pytest.raises(KeyError):
         store.update([{"key": "a"}, {"no key": 1}])
-    assert list(store.query()) == [document] and store.last_updated == document["last_updated"]
+    assert list(store.query()) == [document | {"schema_version": SCHEMA_VERSION}]
+    assert store.last_updated == document["last_updated"]
 
 
 def writer(name, count):
@@ -118,7 +119,9 @@ def test_a_store_from_a_later_release_is_refused():
 def test_a_store_of_format_1_opens_whole():
     Path("old.db").write_bytes(lzma.decompress((ROOT / "tests" / "data" / "format_1.db.xz").read_bytes()))
     store = open_store("old.db")
-    assert all(store[name].count() for name in COLLECTIONS)
+    written = dict(sqlite3.connect("old.db").execute("SELECT collection, count(*) FROM documents GROUP BY collection"))
+    assert {name: store[name].count() for name in COLLECTIONS} == {name: written.get(name, 0) for name in COLLECTIONS}
+    assert written.keys() - COLLECTIONS.keys() == {"about", "jobs"}
     for name in DOCUMENT_TYPES:
         assert len(load_records(store, name, store[name].distinct("key"))) == store[name].count()
     before = export(store, "materials")

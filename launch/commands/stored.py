@@ -1,4 +1,4 @@
-"""`export` and `build`."""
+"""`export`, `build` and `copy`."""
 
 from typing import Annotated
 
@@ -50,3 +50,15 @@ def build(
     if calibrated and criteria != o.chosen_criteria(None):
         raise KilnflowError("Give --calibrated, or weights and bounds of your own, not both.")
     o.show(build(criteria, store, calibrated), output)
+
+
+@app.command()
+def copy(
+    source: Annotated[str, Argument(help="A SQLite file or a MongoDB URI.")],
+    destination: Annotated[str, Argument(help="Likewise. What it holds already is kept.")],
+    output: o.Output = o.Format.table,
+) -> None:
+    """Copy results from one store to another. It is safe to interrupt, and to run again."""
+    from ..stored import copy
+
+    o.show(copy(source, destination), output)
