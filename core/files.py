@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import errno
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .errors import KilnflowError
 from .settings import load_settings
 
 
@@ -22,6 +24,10 @@ def atomic_path(destination: Path) -> Iterator[Path]:
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(destination)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise KilnflowError(f"Cannot write {destination}: {error.strerror}. Any earlier file is intact.") from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -119,7 +119,16 @@ def test_lists_and_tables_of_formulas():
     assert rows[3].is_bare_formula and "table.csv, line 5" in rows[4].reason
 
 
-@pytest.mark.parametrize(("text", "words"), [("missing.cif", "no file or folder"), ("BaXO3", '"X" is not an element')])
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("missing.cif", "no file or folder"),
+        ("BATIO3.CIF", "no file or folder"),
+        ("gen2/", "no file or folder"),
+        ("cifs", "a file's name"),
+        ("BaXO3", '"X" is not an element'),
+    ],
+)
 def test_a_mistyped_input_is_refused_before_any_is_read(text, words):
     with pytest.raises(KilnflowError, match=words):
         read_candidates(["MgO", text])
@@ -128,11 +137,13 @@ def test_a_mistyped_input_is_refused_before_any_is_read(text, words):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("", "lists no formulas"),
+        ("formula,name\n", "lists no formulas"),
         ("material,energy\nMgO,-3", "none is named formula"),
         ("formula,formation energy\nMgO,-3", "name it formation_energy_per"),
     ],
 )
-def test_a_misnamed_column_is_not_silently_ignored(text, words):
+def test_an_empty_table_or_a_misnamed_column_is_not_silently_ignored(text, words):
     Path("table.csv").write_text(text)
     with pytest.raises(KilnflowError, match=words):
         read("table.csv")

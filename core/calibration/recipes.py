@@ -23,6 +23,7 @@ PAPER_RECIPES = replace(
     git_blob="b9b50e956e3cb34a5f5fdfcd4ecf3a6c06e117a8",
 )
 _REACTION_COLUMNS = ("precursors", "reactants", "reaction", "rxn")
+_KELVIN_OR_CELSIUS = r"(_k|_?[(\[]?°?c[)\]]?)?"
 
 
 class Recipe(Document):
@@ -45,10 +46,17 @@ def read_recipe_table(path: Path) -> list[Recipe]:
     column = next((column for column in _REACTION_COLUMNS if table and column in table.columns), None)
     if table is None or column is None:
         raise KilnflowError(f"{path.name} needs a column target, and one named precursors or reaction.")
-    heat = next((name for name in table.columns if name.startswith("temp")), "temperature")
-    if not re.fullmatch(r"temp(erature)?(_k|_?[(\[]?°?c[)\]]?)?", heat):
-        raise KilnflowError(f'{path.name}: name the column "{heat}" temperature (in K) or temperature_c.')
+    heat = _temperature_column(table.columns, path.name)
     return [_from_row(row, column, heat) for row in table.rows]
+
+
+def _temperature_column(columns: list[str], name: str) -> str:
+    """One that is nearly named so is refused, or every recipe would get the default temperature."""
+    named = [column for column in columns if re.fullmatch(f"temp(erature)?{_KELVIN_OR_CELSIUS}", column)]
+    near = [column for column in columns if re.search(f"(^|_)temp|^t{_KELVIN_OR_CELSIUS}$", column)]
+    if near and not named:
+        raise KilnflowError(f'{name}: name the column "{near[0]}" temperature (in K) or temperature_c.')
+    return named[0] if named else "temperature"
 
 
 def _from_row(row: TableRow, column: str, heat: str) -> Recipe:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ from ..predictors.predictor import check_model_name
 from ..reference.table import check_energy_and_volume
 from .structures import structure_reader
 from .tables import TableRow, find_table
-from .text import file_type
+from .text import OTHER_SPREADSHEET_TYPES, WORKBOOK_TYPES, file_type
 
 _ENERGY, _VOLUME, _SCORE = "formation_energy_per_atom", "volume_per_atom", "score_"
+_FILE_TYPES = (".csv", ".tsv", ".txt", "", *WORKBOOK_TYPES, *OTHER_SPREADSHEET_TYPES)
 
 
 def from_formula(text: str) -> Candidate:
@@ -22,13 +24,15 @@ def from_formula(text: str) -> Candidate:
 
 
 def is_formula_file(path: Path) -> bool:
-    return file_type(path.name) in (".csv", ".tsv", ".txt", "") and not structure_reader(path.name)
+    return file_type(path.name) in _FILE_TYPES and not structure_reader(path.name)
 
 
 def read_spellings(text: str, name: str) -> Iterator[tuple[str, str]]:
     """Only each row's name and its formula as typed, which is far quicker than `read_formulas`."""
     table = find_table(text, name)
-    return ((line, line) for line in _lines(text)) if table is None else map(_name_and_spelling, table.rows)
+    if table is None:
+        return ((line, line) for line in _at_least_one(_lines(text), name))
+    return map(_name_and_spelling, _at_least_one(table.rows, name))
 
 
 def read_formulas(text: str, name: str) -> Iterator[Candidate]:
@@ -36,7 +40,7 @@ def read_formulas(text: str, name: str) -> Iterator[Candidate]:
     if table is None:
         if re.search(r"\S[,;\t]\s*[^\s,;]", next(_lines(text), "")):
             raise KilnflowError(f"{name} has several columns, but none is named formula.")
-        return (_from_row(TableRow(name, {"formula": line}), []) for line in _lines(text))
+        return (_from_row(TableRow(name, {"formula": line}), []) for line in _at_least_one(_lines(text), name))
     if _ENERGY not in table.columns and (near := [c for c in table.columns if re.match("formation|e_?f(orm|$)", c)]):
         raise KilnflowError(f"{name}: if {near[0]} is in eV/atom, name it {_ENERGY}. To ignore it, remove it.")
     if _ENERGY in table.columns and _VOLUME not in table.columns and not {"volume", "nsites"} <= {*table.columns}:
@@ -46,7 +50,13 @@ def read_formulas(text: str, name: str) -> Iterator[Candidate]:
         check_model_name(column.removeprefix(_SCORE), name)
         if score_columns.count(column) > 1:
             raise KilnflowError(f"{name} has two columns named {column}.")
-    return (_from_row(row, score_columns) for row in table.rows)
+    return (_from_row(row, score_columns) for row in _at_least_one(table.rows, name))
+
+
+def _at_least_one(rows: Iterator[Any], name: str) -> Iterator[Any]:
+    if (first := next(rows, None)) is None:
+        raise KilnflowError(f"{name} lists no formulas.")
+    return chain([first], rows)
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -77,6 +87,8 @@ def _volume_per_atom(row: TableRow) -> float | None:
     if _VOLUME in row.cells:
         return row.number(_VOLUME)
     cell, sites = row.number("volume"), row.number("nsites")  # the paper's layout
+    if cell and sites and 0 < cell < sites:  # Å³ and atoms
+        raise KilnflowError(f'{row.where}: volume is "{row.text("volume")}". Give Å³, with no thousands separator.')
     return cell / sites if cell and sites else None
 
 

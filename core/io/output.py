@@ -22,6 +22,12 @@ _SHOWN_IN_MEV = {
     "c1": "C1",
     "c2": "C2",
 }
+_UNITS = {
+    "energy_per_atom": "eV/atom",
+    "formation_energy_per_atom": "eV/atom",
+    "volume_per_atom": "Å³/atom",
+    "max_force": "eV/Å",
+}
 
 
 def write_json(rows: Iterable[dict[str, Any]], stream: IO[str]) -> None:
@@ -87,6 +93,8 @@ def write_table(rows: Rows, columns: Sequence[str], stream: IO[str]) -> None:
 def _heading(column: str) -> str:
     if column in _SHOWN_IN_MEV:
         return f"{_SHOWN_IN_MEV[column]}\nmeV/atom"
+    if column in _UNITS:
+        return f"{column}\n{_UNITS[column]}"
     return "T\nK" if column == "temperature" else column
 
 

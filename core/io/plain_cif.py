@@ -13,14 +13,14 @@ from ..crystal import Crystal
 from ..formula import ATOMIC_NUMBERS, Formula
 
 MAX_SITES = 300
-_SAME_SITE = 1e-3  # of a cell's edge; pymatgen merges sites that are a tenth as far apart
+SITE_TOLERANCE = 2.5e-3  # of a cell's edge; closer sites are one, as are the images of (0.333, 0.667, z)
 
 _LAYOUT = re.compile(
-    r"(?:\s*#.*\n)*\s*data_.*\n"
-    r"(?P<fields>(?:\s*_(?:cell|chemical|symmetry|space_group)_\S+ +\S.*\n)+)"
+    r"(?:\s*+#.*\n)*+\s*+data_.*\n"
+    r"(?P<fields>(?:\s*_(?:cell|chemical|symmetry|space_group)_\S++ ++\S.*\n)+)"
     r"\s*loop_\s+(?:_symmetry_equiv_pos_site_id\s+_symmetry_equiv_pos_as_xyz\s+1|_space_group_symop_operation_xyz)"
     r"\s+'x, ?y, ?z'\s+loop_\s+"
-    r"(?P<columns>(?:_atom_site_(?:type_symbol|label|symmetry_multiplicity|fract_[xyz]|occupancy)\s+)+)"
+    r"(?P<columns>(?:_atom_site_(?:type_symbol|label|symmetry_multiplicity|fract_[xyz]|occupancy)\s++)+)"
     r"(?P<sites>[A-Za-z0-9.\s-]+)"
 )
 _CELL = [f"_cell_length_{axis}" for axis in "abc"] + [f"_cell_angle_{angle}" for angle in ("alpha", "beta", "gamma")]
@@ -68,5 +68,5 @@ def _lattice(a: float, b: float, c: float, *degrees: float) -> list[list[float]]
 def _are_distinct(sites: np.ndarray) -> bool:
     gaps = sites[:, None] - sites
     return bool(
-        np.isfinite(sites).all() and (np.abs(gaps - np.rint(gaps)) < _SAME_SITE).all(axis=2).sum() == len(sites)
+        np.isfinite(sites).all() and (np.abs(gaps - np.rint(gaps)) < 2 * SITE_TOLERANCE).all(axis=2).sum() == len(sites)
     )

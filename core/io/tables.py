@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..errors import KilnflowError
@@ -16,14 +16,18 @@ MAX_TITLE_LINES = 50
 _ALIASES = {
     "formula_pretty": "formula",
     "pretty_formula": "formula",
+    "reduced_formula": "formula",
+    "chemical_formula": "formula",
     "composition": "formula",
     "target": "formula",
+    "precursor": "formula",
     "tm_precursor": "precursor",
 }
 _OUR_UNITS = re.compile(r"[(\[]\s*(ev|(a|å|ang)\^?[3³]|k)(\s*/\s*atom)?\s*[)\]]$")
 _TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
 _TRUTH |= {"false": False, "no": False, "0": False, "0.0": False, "": False}
 _BLANKS = {"", "nan", "na", "n/a", "#n/a", "none", "null"}
+_END = "\x03"  # read after the last line: a quote that is never closed swallows it
 
 
 class TableRow(NamedTuple):
@@ -82,6 +86,7 @@ def find_table(text: str, name: str, known: Collection[str] = ()) -> Table | Non
 def _column_names(line: str, separator: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     names = [re.sub(r"[\s_-]+", "_", _OUR_UNITS.sub("", cell.lower().strip()).strip()) for cell in cells]
+    names = [re.sub("^predictions/", "score_", name) for name in names]  # the paper's Table S2
     for alias, name in _ALIASES.items():
         if alias in names and name not in names:
             names[names.index(alias)] = name
@@ -98,13 +103,18 @@ def _check_columns(columns: list[str], known: set[str], name: str) -> None:
 
 
 def _rows(lines: io.StringIO, separator: str, columns: list[str], name: str, skipped: int) -> Iterator[TableRow]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    line = skipped + 1  # on which the next row starts
     try:
         for cells in reader:
-            where = f"{name}, line {skipped + reader.line_num}"
+            where, line = f"{name}, line {line}", skipped + reader.line_num + 1
+            if cells == [_END]:
+                continue
+            if cells and cells[-1].endswith(_END):
+                raise KilnflowError(f"{where} has a quotation mark that is never closed.")
             if any(cell.strip() for cell in cells[len(columns) :]):
                 raise KilnflowError(f"{where} has more cells than the header.")
             if any(cell.strip() for cell in cells):
                 yield TableRow(where, dict(zip(columns, cells, strict=False)))
     except csv.Error as error:
-        raise KilnflowError(f"{name}, line {skipped + reader.line_num}: {error}.") from error
+        raise KilnflowError(f"{name}, line {line}: {error}.") from error

@@ -1,5 +1,6 @@
 """`kilnflow init`: write a campaign's files in the working folder, and check them."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -121,6 +122,8 @@ def _adapter_problem(path: Path) -> str | None:
         script = adapter.get_script_str(path.parent)
     except Exception as error:
         return f"FireWorks cannot read it: {error!r}"
+    if special := re.search(r"""[;&|<>()`$'"\\]""", str(path.parent)):  # FireWorks' template has an unquoted `cd`
+        return f"The shell would act on the {special[0]} in this folder's path. Queue jobs from another folder."
     if adapter.q_type != "SLURM" or not shutil.which("sbatch"):
         return None
     try:
