@@ -10,13 +10,13 @@ import argparse
 import os
 import sys
 import warnings
-from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import ase.io
 import numpy as np
 from common import KILNFLOW, best_of, command, report, timed
+from peers import stock_optimizer
 
 from kilnflow.core.crystal import Crystal
 from kilnflow.core.documents import Candidate
@@ -89,17 +89,12 @@ def through_command(crystals, **environment):
 
 
 def throughput(arguments):
-    import torch
     from ase.filters import FrechetCellFilter
-    from chgnet.model import CHGNet as StockCHGNet
-    from chgnet.model import StructOptimizer
 
     sets = input_sets(arguments)
     os.environ["KILNFLOW_CORES"] = "1"
-    torch.set_num_threads(1)
     device = CHGNet().device
-    with redirect_stdout(sys.stderr):
-        stock = StructOptimizer(StockCHGNet.load(model_name="0.3.0", use_device=device), use_device=device)
+    stock = stock_optimizer(device=device)
 
     def stock_force(crystal):
         atoms = crystal.to_atoms()

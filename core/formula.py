@@ -128,7 +128,8 @@ def mistyped_oxide(text: str) -> str | None:
 def _check_zeros(text: str, formula: Formula) -> None:
     solid = re.split("[·•∙⋅*]", text)[0] if text.endswith("H2O") else None  # the water's O says nothing
     lacks_oxygen = "O" not in (formula.elements if solid is None else solid)
-    if (lacks_oxygen and _ZERO_IN_COUNT.search(text)) or _ZERO_AT_END.search(text):
+    is_alloy = len(re.findall(r"[A-Za-z]\d\d", text)) > 1 and not mistyped_oxide(text)  # as V50Cr100Fe100 is
+    if (lacks_oxygen and not is_alloy and _ZERO_IN_COUNT.search(text)) or _ZERO_AT_END.search(text):
         raise KilnflowError(f'"{text}" seems to have a zero for the letter O.')
 
 

@@ -31,6 +31,8 @@ class Settings(BaseSettings):
     mp_bucket: str = "https://materialsproject-build.s3.amazonaws.com"
     figshare: str = "https://ndownloader.figshare.com/files"
     chemeleon_checkpoints: str | None = Field(None, description="a folder that has them, in place of a download")
+    llm_base: str | None = Field(None, description="of the model llm: a preset, a name on the hub, or a folder")
+    llm_adapter: str | None = Field(None, description="its LoRA adapter: a name on the hub, or a folder")
     device: Device = "auto"
     cores: PositiveInt | None = Field(None, description="default: all that this process was given")
     gpu: bool = Field(True, description="false sends every job to the CPU partition")
@@ -85,4 +87,7 @@ def load_settings() -> Settings:
     for key in ("store", "mirror", "chemeleon_checkpoints"):
         if getattr(settings, key) and "://" not in getattr(settings, key):
             setattr(settings, key, str(path.parent / Path(getattr(settings, key)).expanduser()))
+    for key in ("llm_base", "llm_adapter"):
+        if getattr(settings, key) and (folder := path.parent / Path(getattr(settings, key)).expanduser()).is_dir():
+            setattr(settings, key, str(folder))
     return settings

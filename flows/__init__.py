@@ -3,5 +3,6 @@
 from .assessment import AssessmentMaker
 from .calibration import CalibrationMaker
 from .screening import ScreeningMaker
+from .training import KilnTrainingMaker, TrainingMaker
 
-__all__ = ["AssessmentMaker", "CalibrationMaker", "ScreeningMaker"]
+__all__ = ["AssessmentMaker", "CalibrationMaker", "KilnTrainingMaker", "ScreeningMaker", "TrainingMaker"]

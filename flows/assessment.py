@@ -48,6 +48,8 @@ class AssessmentMaker(PipelineMaker):
             ]
             for elements in {parse_formula(formula).elements for formula in to_relax}:
                 self.check_can_relax(elements, reference)
+            for elements in {parse_formula(c.formula).elements for c in batch if c.formula and c.status == "ok"}:
+                self.reaction_network.conditions.own_shelf(elements, reference)
             documents = [candidate.model_dump(exclude_defaults=True) for candidate in batch]
             label = f"batch {number}"
             flows.append(

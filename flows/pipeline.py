@@ -99,7 +99,7 @@ class PipelineMaker(Maker):
             stability = self.phase_diagram.make(states, pinned, after=generations[index].output)
             routes = self.reaction_network.make(stability.output, pinned)
             scores = (
-                [self.score.make(states, after=generations[index].output)]
+                [self.score.make(states, after=generations[index].output, reference=pinned)]
                 if self.score and (self.score.models or has_scores)
                 else []
             )

@@ -31,6 +31,7 @@ def screen(
     *,
     systems_of: str | Path | None = None,
     formulas: int = 50,
+    rank: str | None = None,
     seed: int = 0,
     max_coefficient: int = MAX_COEFFICIENT,
     max_atoms: int = MAX_CELL_ATOMS,
@@ -40,7 +41,8 @@ def screen(
 ) -> Rows:
     """Draw new formulas in each system and assess them. ``options`` are those of `stages`.
 
-    ``systems_of`` adds every ternary oxide system of a set of recipes, as `load_recipes` names it.
+    ``systems_of`` adds every ternary oxide system of a set of recipes, as `load_recipes` names it. With ``rank``, a
+    model such as ``kiln``, the formulas are those that it scores best and not a random draw.
     Returns the ranked materials or, with ``submit``, what was sent to the LaunchPad. If some systems
     cannot be screened the others still are, and `PartialFailure` then carries their rows.
     """
@@ -49,14 +51,16 @@ def screen(
     if not names:
         raise KilnflowError("Name at least one system, such as La-Nb-O.")
     maker = ScreeningMaker(
-        formulas=FormulasMaker(count=formulas, seed=seed, max_coefficient=max_coefficient, max_atoms=max_atoms),
+        formulas=FormulasMaker(
+            count=formulas, seed=seed, max_coefficient=max_coefficient, max_atoms=max_atoms, rank=rank
+        ),
         **stages(seed=seed, max_atoms=max_atoms, **options),
     )
     reference = maker.prepare()
     accepted, problems = [], []
     for name in names:
         try:
-            maker.check_can_relax(name.split("-"), reference)
+            maker.check_system(name.split("-"), reference)
             accepted.append(name)
         except KilnflowError as error:
             problems.append(str(error))

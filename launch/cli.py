@@ -7,7 +7,7 @@ import sys
 import typer
 
 from ..core.errors import KilnflowError
-from .commands import campaigns, cluster, direct, recipes, report, scores, stored
+from .commands import campaigns, cluster, direct, recipes, report, scores, stored, training
 
 app = typer.Typer(
     help="Which generated crystals can plausibly be made, and from what.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can show local variables, and so a password
     rich_markup_mode=None,
 )
-for commands in (campaigns, recipes, direct, scores, stored, report, cluster):
+for commands in (campaigns, recipes, direct, scores, training, stored, report, cluster):
     app.add_typer(commands.app)
 
 

@@ -56,14 +56,15 @@ def relax(inputs: "Input | Iterable[Input]", output: str | Path, **options: Any)
 
 def fetch(reference: str | Path | None = None, models: Sequence[str] | None = None, refresh: bool = False) -> Rows:
     """Download, parse and compile ahead, so that offline machines only read. ``refresh`` takes a new ``mp``."""
-    from ..core.predictors import default_models, load_predictors
+    from ..core.predictors import default_models, load_predictors, with_reference
     from ..core.reference import load_reference
     from ..core.relaxation.chgnet import CHGNet
     from ..core.relaxation.chgnet.checkpoints import CHECKPOINTS
 
     source = str(reference or load_settings().reference)
-    predictors = load_predictors(default_models(source) if models is None else models)
+    chosen = load_predictors(default_models(source) if models is None else models)
     known = load_reference(source, refresh)
+    predictors = with_reference(chosen, source)
     for predictor in predictors:
         predictor.fetch()
     for version in CHECKPOINTS:

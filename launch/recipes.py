@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.documents import Routes
-from ..core.formula import parse_typed_formula
+from ..core.formula import Formula, parse_formula, parse_typed_formula
 from ..core.reference import load_reference
 from ..core.settings import load_settings
 from ..core.thermo.conditions import GASES, Conditions
@@ -42,6 +42,7 @@ def routes(
     conditions, criteria = conditions or Conditions(), criteria or Criteria()
     known = load_reference(reference or load_settings().reference)
     network = network_for(known_target(formula, known, formation_energy, volume), known, conditions)
+    _mention_idle_precursors(parse_typed_formula(formula), conditions)
 
     found, explanations = Routes(name=formula, temperatures=conditions.temperatures), {}
     for route, interface, row in network.routes_on_interfaces():
@@ -79,6 +80,16 @@ def literature(formula: str) -> Rows:
         }
         for report in reports_of(str(parse_typed_formula(formula)))
     ]
+
+
+def _mention_idle_precursors(target: Formula, conditions: Conditions) -> None:
+    """A nitrate of one of the target's metals looks as if it should appear in a route."""
+    metals, reacting = set(target.elements) - {"C", "H", "O"}, conditions.reacting_elements(target.elements)
+    shelf = {text: set(parse_formula(text).elements) for text in conditions.precursors or []}
+    if idle := [
+        text for text, elements in shelf.items() if elements & metals and elements - reacting - {"C", "H", "O"}
+    ]:
+        logger.warning("Not used, since only O2, CO2, H2O and --by-products may leave: %s.", ", ".join(idle))
 
 
 def _solids(formulas: list[Any]) -> list[str]:

@@ -10,6 +10,7 @@ from ..core.crystal import Crystal
 from ..core.documents import Relaxation
 from ..core.errors import KilnflowError
 from ..core.predictors import default_models, load_predictors
+from ..core.predictors.predictor import estimates_verdict
 from ..core.reference.table import ENERGY_SCALE
 from ..core.report import paper
 from ..core.report.campaign import PUBLISHED_MODELS
@@ -57,9 +58,8 @@ def reproduce(
     """
     folder, source = Path(folder), str(reference or load_settings().reference)
     files = ReportFiles(folder / "report.html", folder, figure_format)
-    scoring = ScoreMaker(
-        models=list(default_models(source) if models is None else models), given_source=PUBLISHED_SCORES
-    )
+    defaults = [model for model in default_models(source) if not estimates_verdict(model)]
+    scoring = ScoreMaker(models=list(defaults if models is None else models), given_source=PUBLISHED_SCORES)
     maker = AssessmentMaker(reference=source, relax=AlreadyRelaxedMaker(), score=scoring)
     maker.prepare()
     materials = paper.published_materials()

@@ -14,9 +14,10 @@ from ..core.io.formulas import is_formula_file, read_spellings
 from ..core.io.inputs import Input, read_candidates
 from ..core.io.output import chunks
 from ..core.io.text import read_text
-from ..core.predictors import DEFAULT_MODELS, load_predictors, predict
+from ..core.predictors import DEFAULT_MODELS, load_predictors, predict, with_reference
 from ..core.predictors.bulk_formulas import parse_typed_formulas
 from ..core.progress import track
+from ..core.settings import load_settings
 
 Row = dict[str, Any]
 
@@ -31,16 +32,25 @@ class Batch(NamedTuple):
     problems: dict[int, str]  # what is wrong with an input, by position
 
 
-def score(inputs: Input | Iterable[Input], models: str | Sequence[str] = DEFAULT_MODELS) -> list[Row]:
-    """One row per input, with each model's score, weights and number of bags. Structures are not relaxed."""
-    return list(stream_scores(inputs, models))
+def score(
+    inputs: Input | Iterable[Input], models: str | Sequence[str] = DEFAULT_MODELS, reference: str | Path | None = None
+) -> list[Row]:
+    """One row per input, with each model's score, weights and number of bags. Structures are not relaxed.
+
+    Of the built-in models only ``kiln`` reads the ``reference``.
+    """
+    return list(stream_scores(inputs, models, reference))
 
 
-def stream_scores(inputs: Input | Iterable[Input], models: str | Sequence[str] = DEFAULT_MODELS) -> Iterator[Row]:
+def stream_scores(
+    inputs: Input | Iterable[Input], models: str | Sequence[str], reference: str | Path | None
+) -> Iterator[Row]:
     """The rows of `score` as they are ready, for inputs too long to hold."""
-    predictors = load_predictors(models)
+    predictors = with_reference(load_predictors(models), reference or load_settings().reference)
     if not predictors:
         raise KilnflowError("Name at least one model.")
+    for predictor in predictors:
+        predictor.fetch()
     provenance = {
         f"{field}_{predictor.name}": predictor.provenance().get(field)
         for predictor in predictors

@@ -9,10 +9,12 @@ from .calibrate import FitMaker, RecipeMaker
 from .force_field import ForceFieldStageMaker
 from .formulas import FormulasMaker
 from .generate import GenerateMaker
+from .labels import LabelMaker, SampleMaker
 from .reference import ReferenceMaker
 from .relax import RelaxMaker
 from .score import ScoreMaker
 from .thermo import PhaseDiagramMaker, ReactionNetworkMaker
+from .train import PublishMaker, TrainMaker
 
 __all__ = [
     "BuildMaker",
@@ -20,10 +22,14 @@ __all__ = [
     "ForceFieldStageMaker",
     "FormulasMaker",
     "GenerateMaker",
+    "LabelMaker",
     "PhaseDiagramMaker",
+    "PublishMaker",
     "ReactionNetworkMaker",
     "RecipeMaker",
     "ReferenceMaker",
     "RelaxMaker",
+    "SampleMaker",
     "ScoreMaker",
+    "TrainMaker",
 ]

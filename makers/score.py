@@ -6,9 +6,11 @@ from functools import partial
 
 from ..core.documents import GroundState, Prediction
 from ..core.formula import parse_formula
-from ..core.predictors import DEFAULT_MODELS, Predictor, load_predictors, predict
+from ..core.predictors import DEFAULT_MODELS, Predictor, load_predictors, predict, with_reference
+from ..core.predictors.registry import locate_predictor
 from ..core.settings import load_settings
 from ..stores.records import load_records
+from .reference import Pin, load_pinned
 from .stage import Partition, StageMaker, current_store, stage_job
 
 BATCH = 256  # candidates between saves
@@ -26,6 +28,7 @@ class ScoreMaker(StageMaker):
     given_source: str = "given with the input"  # what such scores record in place of their weights
 
     def __post_init__(self) -> None:
+        self.models = [locate_predictor(model) for model in self.models]
         self.predictors()
 
     @property
@@ -39,10 +42,11 @@ class ScoreMaker(StageMaker):
         return load_predictors(self.models)
 
     @stage_job
-    def make(self, ground_states: list[str], after: object = None) -> list[str]:
+    def make(self, ground_states: list[str], after: object = None, reference: Pin | None = None) -> list[str]:
         records = load_records(current_store(), "ground_states", ground_states)
         keys = []
-        for predictor in self.predictors():
+        source = load_pinned(reference).source if reference else load_settings().reference
+        for predictor in with_reference(self.predictors(), source):
             settings = {"model": predictor.name, **predictor.provenance()}
             children = [
                 r.child("predictions", settings) for r in records if predictor.name not in r.result.given_scores

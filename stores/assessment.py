@@ -9,7 +9,8 @@ from ..core.hashing import content_key
 from ..core.report.assessment import assess, weights_used
 from ..core.report.campaign import Campaign
 from .records import query_in
-from .results import SCHEMA_VERSION, ResultStore
+from .results import ResultStore
+from .schema import SCHEMA_VERSION
 
 Rows = list[dict[str, Any]]
 

@@ -20,7 +20,8 @@ from ..core.hashing import content_key
 from ..core.progress import track
 from ..core.thermo.selectivity import Criteria, rank_routes
 from .records import by_key, query_in
-from .results import SCHEMA_VERSION, ResultStore
+from .results import ResultStore
+from .schema import SCHEMA_VERSION
 
 RUNNERS_UP = 4
 _ROUTE_FIELDS = ("reaction", "temperature", "reactants", "products", "dg_rxn", "c1", "c2")

@@ -9,7 +9,8 @@ from ..core.documents import Route
 from ..core.errors import KilnflowError
 from ..core.formula import parse_formula
 from ..core.thermo.selectivity import Criteria
-from .results import SCHEMA_VERSION, ResultStore
+from .results import ResultStore
+from .schema import SCHEMA_VERSION
 
 
 def save_calibration(

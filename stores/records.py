@@ -11,7 +11,8 @@ from ..core.calibration.evaluate import EvaluatedRecipe
 from ..core.documents import Candidate, Document, GroundState, Prediction, Routes, Stability
 from ..core.errors import KilnflowError
 from ..core.hashing import content_key
-from .results import SCHEMA_VERSION, ResultStore
+from .results import ResultStore
+from .schema import SCHEMA_VERSION
 
 DOCUMENT_TYPES: dict[str, type[Document]] = {
     "candidates": Candidate,

@@ -9,9 +9,8 @@ from maggma.core import Store
 from ..core.errors import KilnflowError
 from ..core.settings import load_settings
 from .mongo import SharedMongoStore, is_mongo_uri, redact
+from .schema import SCHEMA_VERSION
 from .sqlite import SQLiteStore
-
-SCHEMA_VERSION = 1
 
 # Each collection's indexes, beside the unique one on "key".
 PUBLIC_COLLECTIONS = {
@@ -21,6 +20,7 @@ PUBLIC_COLLECTIONS = {
     "assessment": [],
     "calibration": ["calibration_key", "target", "chemsys"],
     "calibration_summary": [],
+    "training": ["run_key", "model"],
 }
 STAGE_COLLECTIONS = {
     "candidates": [],
@@ -92,7 +92,7 @@ def open_store(location: str | Path | None = None, create: bool = True) -> Resul
     """Open a SQLite file or a MongoDB URI; by default, the one in the settings."""
     location = str(location or load_settings().store)
     if not is_mongo_uri(location):
-        if "://" in location:
+        if "://" in location or location.lower().startswith("mongodb:"):
             raise KilnflowError(f"{redact(location)}: a store is a file, or a URI that starts with mongodb://.")
         location = str(Path(location).expanduser().absolute())
         if not (create or Path(location).exists()):

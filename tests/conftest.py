@@ -42,6 +42,7 @@ def isolated_environment(tmp_path_factory):
         patch.setenv("KILNFLOW_CACHE", str(folder / "cache"))
         patch.setenv("KILNFLOW_MIRROR", str(SHARED / "mirror"))
         patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+        patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("PYTHONPATH", str(Path(__file__).parent))
         patch.setattr(socket.socket, "connect", loopback_only)
         yield
@@ -50,6 +51,14 @@ def isolated_environment(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def one_core():
+    """For training, whose threads would spin while the other test workers hold the cores."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KILNFLOW_CORES", "1")
+        yield
 
 
 @pytest.fixture(scope="session")

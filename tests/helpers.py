@@ -8,13 +8,15 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
 
 from kilnflow.core.crystal import Crystal
-from kilnflow.core.formula import ATOMIC_NUMBERS
+from kilnflow.core.formula import ATOMIC_NUMBERS, parse_formula
 from kilnflow.core.generation.search import ChargeSearch
+from kilnflow.core.hashing import seed_for
 from kilnflow.core.relaxation.chgnet import CHGNet
 from kilnflow.flows import ScreeningMaker
 from kilnflow.makers import FormulasMaker, GenerateMaker
@@ -151,3 +153,29 @@ def web_server(respond):
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+def salts():
+    """Made-up lists: charge-balanced oxides are positive. The unlabelled are unbalanced, but for some hidden ones."""
+    charges = {"Li": 1, "Na": 1, "K": 1, "Mg": 2, "Ca": 2, "Ba": 2, "Al": 3, "La": 3, "Y": 3, "Zr": 4, "Si": 4, "Ta": 5}
+    balanced, unbalanced = [], []
+    for (a, b), x, y in product(combinations(charges, 2), (1, 2, 3), (1, 2)):
+        charge = charges[a] * x + charges[b] * y
+        balanced.append(parse_formula(f"{a}{2 * x}{b}{2 * y}O{charge}"))
+        unbalanced += [parse_formula(f"{a}{6 * x}{b}{6 * y}O{oxygen}") for oxygen in (1, 2)]
+    balanced = [formula for _, formula in sorted((seed_for(0, str(formula)), formula) for formula in set(balanced))]
+    return balanced[100:], balanced[:100], sorted(set(unbalanced))
+
+
+class Killed(Exception):
+    pass
+
+
+def killed_at(wanted):
+    """A run's ``report`` that raises at one step."""
+
+    def report(step, metrics):
+        if step == wanted:
+            raise Killed
+
+    return report

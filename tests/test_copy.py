@@ -16,7 +16,8 @@ from kilnflow.launch.stored import copy
 from kilnflow.makers import ScoreMaker
 from kilnflow.stores import open_store, transfer
 from kilnflow.stores.mongo import SharedMongoStore
-from kilnflow.stores.results import COLLECTIONS, SCHEMA_VERSION
+from kilnflow.stores.results import COLLECTIONS
+from kilnflow.stores.schema import SCHEMA_VERSION
 from kilnflow.stores.sqlite import SQLiteStore
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")

@@ -108,3 +108,10 @@ def test_systems_in_any_order_and_case():
     for text, words in [("La-Xx-O", '"Xx"'), ("La-Nb-0", '"0"'), ("La-La-O", "twice"), ("O", "2 to 10")]:
         with pytest.raises(KilnflowError, match=words):
             parse_system(text)
+
+
+def test_an_alloys_large_amounts_are_no_slip():
+    assert parse_typed_formula("V50Cr100Fe100C").amounts == {"V": 50, "Cr": 100, "Fe": 100, "C": 1}
+    assert parse_typed_formula("K49Tl108").amounts == {"K": 49, "Tl": 108}
+    with pytest.raises(KilnflowError, match="zero for the letter O"):
+        parse_typed_formula("Ca12Al14033")

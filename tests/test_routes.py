@@ -8,6 +8,7 @@ from matplotlib.image import imread
 
 from kilnflow.core.errors import KilnflowError
 from kilnflow.core.formula import parse_formula
+from kilnflow.core.io.shelf import read_shelf
 from kilnflow.core.reference import Phase, Reference
 from kilnflow.core.thermo.routes import find_routes, known_target
 from kilnflow.launch import api
@@ -121,3 +122,20 @@ def test_the_papers_materials(mp_reference, paper_materials):
     same_side = sum((gamma < 0.1) == (paper_materials[formula]["gamma"] < 0.1) for formula, gamma in gammas.items())
     print(f"{len(gammas)} have a route; {same_side} are on the paper's side of 100 meV/atom")
     assert len(gammas) >= 2660 and same_side >= 0.95 * 2673
+
+
+def test_a_labs_whole_inventory_serves_as_the_shelf(caplog):
+    stock = ["Li2CO3", "α-MnO2", "Mn2O3 (bixbyite)", "LiNO3", "(NH4)6Mo7O24·4H2O", "C6H8O7", "", "Mn(CH3COO)2·4H2O"]
+    Path("stock.csv").write_text("Name;Formula\n" + "".join(f"jar {n};{text}\n" for n, text in enumerate(stock)))
+    shelf = read_shelf("stock.csv")
+    with pytest.raises(KilnflowError, match=r"no entry for the precursor MnH14C4O8\. .* --exclude MnH14C4O8"):
+        routes("LiMn2O4", precursors=shelf)
+    with pytest.raises(KilnflowError, match="precursor MnH14C4O8"):
+        api.screen("Li-Mn-O", reference="bundled", conditions=api.Conditions(precursors=shelf))
+    rows = routes("LiMn2O4", precursors=shelf, exclude=["MnH14C4O8"], atmosphere="air")
+    assert rows == routes("LiMn2O4", precursors=["Li2CO3", "MnO2", "Mn2O3"], atmosphere="air") != []
+    assert "may leave: LiNO3." in caplog.text
+
+    Path("stock.csv").write_text("Name;Formula\nbaria;Ba0\n")
+    with pytest.raises(KilnflowError, match=r"stock\.csv, baria: .* zero"):
+        read_shelf("stock.csv")

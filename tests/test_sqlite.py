@@ -17,7 +17,8 @@ from kilnflow.stores.builders import build
 from kilnflow.stores.mongo import SharedMongoStore
 from kilnflow.stores.queries import export
 from kilnflow.stores.records import DOCUMENT_TYPES, load_records
-from kilnflow.stores.results import COLLECTIONS, SCHEMA_VERSION
+from kilnflow.stores.results import COLLECTIONS
+from kilnflow.stores.schema import SCHEMA_VERSION
 from kilnflow.stores.sqlite import SQLiteStore
 
 DOCUMENTS = [

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..crystal import Crystal
 from ..errors import KilnflowError
 from ..formula import Formula
+from ..reference import load_reference
 from .domains import not_a_crystal
 
 
@@ -37,6 +39,16 @@ def check_model_name(model: str, where: str) -> None:
     """Refuse a name that could not be part of a column's or a database field's."""
     if not re.fullmatch(r"\w+", model, re.ASCII):
         raise KilnflowError(f'{where}: a model\'s name has only letters, digits and _, which "{model}" does not.')
+
+
+def estimates_verdict(model: str) -> bool:
+    """Whether a model was trained on the thermodynamic verdict, and so is no evidence beside it."""
+    return model.partition("_")[0] == "kiln"
+
+
+def with_reference(predictors: Iterable[Predictor], source: str | Path) -> list[Predictor]:
+    """Hand a reference to each model that has a method ``against``. If none has, it is not even loaded."""
+    return [p.against(load_reference(source)) if hasattr(p, "against") else p for p in predictors]
 
 
 def predict(

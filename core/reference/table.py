@@ -82,6 +82,11 @@ class Reference:
     def flags_experimental(self) -> bool:
         return not np.isnan(self._columns["flags"][:, 0]).all()
 
+    @cached_property
+    def systems(self) -> list[tuple[str, ...]]:
+        """The elements of each chemical system that has a phase."""
+        return [tuple(name.decode().split("-")) for name in np.unique(self._columns["chemsys"])]
+
     def phases_of(self, system: str) -> list[Phase]:
         """The phases that have exactly the elements of ``system``, as `chemsys` names it."""
         if system not in self._systems:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..parallel import one_blas_thread
+from ..predictors.predictor import estimates_verdict
 from .campaign import THRESHOLD, Campaign
 from .statistics import Statistic, pearson, roc_auc, share, spearman, windows, with_interval
 
@@ -33,7 +34,7 @@ def weights_used(scores: Iterable[dict[str, Any]]) -> list[Row]:
     used = Counter(
         (score["model"], str(score["provenance"].get("weights")), score["provenance"].get("bags"))
         for score in scores
-        if score["score"] is not None
+        if score["score"] is not None and not estimates_verdict(score["model"])
     )
     return [
         _row("weights", model, None, weights=weights, bags=bags, count=count)

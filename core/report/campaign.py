@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..predictors.predictor import estimates_verdict
 from ..thermo.selectivity import Criteria
 
 Rows = Sequence[dict[str, Any]]
@@ -80,9 +81,10 @@ class Campaign:
 
 
 def models_of(materials: Rows) -> list[str]:
-    """The models that have a column: the published ones, then the user's."""
+    """The models that have a column: the published ones, then the user's. None is one that estimates the verdict."""
     fields = set().union(*materials)
     found = {field.removeprefix("score_") for field in fields if field.startswith("score_")}
+    found = {model for model in found if not estimates_verdict(model)}
     return [model for model in PUBLISHED_MODELS if model in found] + sorted(found - PUBLISHED_MODELS.keys())
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from monty.json import MSONable
@@ -50,12 +51,33 @@ class Conditions(MSONable):
         """Whether an atmosphere was chosen from which solids can take up O2."""
         return self.atmosphere is not None and self.pressure(O2) >= MIN_OXYGEN_SUPPLY and "O2" not in self.exclude
 
+    @property
+    def solid_by_products(self) -> list[Formula]:
+        return [formula for formula in map(parse_formula, self.by_products) if formula not in GASES]
+
+    def reacting_elements(self, target: Collection[str]) -> set[str]:
+        """The target's, the by-products', and any oxygen supplied, which attacks the precursors of a sulfide too."""
+        elements = {*target, *(element for solid in self.solid_by_products for element in solid.elements)}
+        return elements | {"O"} if self.supplies_oxygen else elements
+
+    def own_shelf(self, target: Collection[str], reference: Reference) -> set[Formula]:
+        """Those of the ``precursors`` that can take part. The rest of a lab's inventory need not be known."""
+        elements = self.reacting_elements(target)
+        usable = elements | {"C", "H"} if "O" in elements else elements
+        named = map(parse_formula, set(self.precursors or []) - set(self.exclude))
+        shelf = {formula for formula in named if set(formula.elements) <= usable}
+        unknown = {formula for formula in shelf if formula not in GASES and reference.get(formula) is None}
+        if needed := sorted(str(formula) for formula in unknown if (elements - {"O"}) & set(formula.elements)):
+            raise KilnflowError(
+                f'Reference "{reference.source}" has no entry for the precursor {", ".join(needed)}. '
+                f"To go on without, add --exclude {','.join(needed)}."
+            )
+        return shelf - unknown
+
     def check_against(self, reference: Reference) -> None:
-        """Refuse what the reference cannot serve."""
-        for role, named in (("precursor", self.precursors or []), ("by-product", self.by_products)):
-            formulas = [formula for formula in map(parse_formula, named) if formula not in GASES]
-            if unknown := [str(formula) for formula in formulas if reference.get(formula) is None]:
-                raise KilnflowError(f'Reference "{reference.source}" has no entry for the {role} {", ".join(unknown)}.')
+        """Refuse what the reference cannot serve, whatever the target."""
+        if unknown := [str(formula) for formula in self.solid_by_products if reference.get(formula) is None]:
+            raise KilnflowError(f'Reference "{reference.source}" has no entry for the by-product {", ".join(unknown)}.')
         for by_product in self.by_products:
             check_free_energy_data(parse_formula(by_product))
         if self.competitors == "experimental" and not reference.flags_experimental:

@@ -40,23 +40,37 @@ class Hull:
         # Moves a query off every tie line, on which the simplex method could cycle.
         self._nudge = 1e-11 * np.exp(np.arange(1, len(elements) + 1) / 7)
 
+    def without(self, formula: Formula) -> "Hull":
+        """The hull of the phases that compete with ``formula``."""
+        others = [phase for phase in self.phases if phase.formula != formula]
+        return self if len(others) == len(self.phases) else Hull(self.elements, others)
+
     def decompose(self, formula: Formula) -> tuple[float, list[tuple[Phase, float]]]:
         """The hull's energy at a composition (eV/atom), and the phases there with their atom fractions."""
         composition = count_matrix([formula], self.elements)[0] / formula.atoms
+        mixture, inverse = self._facet(composition)
+        shares = composition @ inverse
+        products = [(self.phases[i], share) for i, share in zip(mixture, shares.tolist(), strict=True) if share > 1e-8]
+        return float(shares @ self._energies[mixture]), sorted(products, key=lambda product: -product[1])
+
+    def potentials(self, composition: np.ndarray) -> np.ndarray:
+        """Each element's chemical potential in eV, at these atomic fractions."""
+        mixture, inverse = self._facet(composition)
+        return inverse @ self._energies[mixture]
+
+    def _facet(self, composition: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The phases at the corners of the facet under a composition, and the inverse of their atomic fractions."""
         mixture = np.arange(len(self.elements))
         while True:
             inverse = np.linalg.inv(self._fractions[mixture])
             gains = self._fractions @ (inverse @ self._energies[mixture]) - self._energies
             entering = gains.argmax()
             if gains[entering] < _TOLERANCE:
-                break
+                return mixture, inverse
             available = (composition + self._nudge) @ inverse
             needed = self._fractions[entering] @ inverse
             limiting = np.flatnonzero(needed > _TOLERANCE)
             mixture[limiting[(available[limiting] / needed[limiting]).argmin()]] = entering
-        shares = composition @ inverse
-        products = [(self.phases[i], share) for i, share in zip(mixture, shares.tolist(), strict=True) if share > 1e-8]
-        return float(shares @ self._energies[mixture]), sorted(products, key=lambda product: -product[1])
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from ..errors import KilnflowError
 from ..formula import O2, Formula, parse_formula, parse_typed_formula
 from ..reference import Phase, Reference
 from ..reference.table import check_energy_and_volume
-from .conditions import GASES, Conditions
+from .conditions import Conditions
 from .gibbs import check_free_energy_data, is_carbonate, is_hydroxide
 from .network import KnownPhases, ReactionNetwork
 from .shelf import on_shelf
@@ -76,18 +76,14 @@ def _known_phases(
     reference: Reference, target_elements: tuple[str, ...], conditions: Conditions, also_on_shelf: tuple[Formula, ...]
 ) -> KnownPhases:
     conditions.check_against(reference)
-    by_products = [parse_formula(text) for text in conditions.by_products]
-    elements = {*target_elements, *(e for formula in by_products if formula not in GASES for e in formula.elements)}
+    elements = conditions.reacting_elements(target_elements)
     reference.check_elements(elements)
-    if conditions.supplies_oxygen:  # it attacks the precursors of a sulfide too
-        elements.add("O")
     phases = competing_phases(reference, elements)
 
     if conditions.precursors is None:
         shelf = {phase.formula for phase in phases if on_shelf(phase, reference)}
     else:
-        usable = elements | {"C", "H"} if "O" in elements else elements
-        shelf = {formula for formula in map(parse_formula, conditions.precursors) if set(formula.elements) <= usable}
+        shelf = conditions.own_shelf(target_elements, reference)
     shelf = (shelf | set(also_on_shelf)) - set(map(parse_formula, conditions.exclude))
     if conditions.atmosphere is not None:
         shelf = shelf | {O2} if conditions.supplies_oxygen else shelf - {O2}
@@ -95,5 +91,5 @@ def _known_phases(
     if conditions.competitors == "experimental":
         phases = [phase for phase in phases if phase.experimental or len(phase.formula.elements) == 1]
     # What is named joins the phases even if the paper's rule leaves it out, as it does an oxalate.
-    phases += filter(None, map(reference.get, sorted(shelf | set(by_products))))
+    phases += filter(None, map(reference.get, sorted(shelf | set(conditions.solid_by_products))))
     return KnownPhases(phases, shelf, conditions)

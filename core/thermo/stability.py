@@ -5,7 +5,7 @@ from ..errors import KilnflowError
 from ..formula import parse_formula
 from ..reference import Reference
 from .corrections import scale_correction
-from .hull import Hull, hull_of
+from .hull import hull_of
 
 
 def assess_stability(state: GroundState, reference: Reference) -> Stability:
@@ -31,7 +31,7 @@ def assess_stability(state: GroundState, reference: Reference) -> Stability:
 
     hull = hull_of(reference, formula.elements)
     if state.source == "reference":
-        hull = Hull(formula.elements, [phase for phase in hull.phases if phase.formula != formula])
+        hull = hull.without(formula)
     hull_energy, products = hull.decompose(formula)
     return Stability(
         **state.carried(),

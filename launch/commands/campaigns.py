@@ -24,6 +24,9 @@ def screen(
         str | None, Option(metavar="paper|text-mined|FILE", help="Add these recipes' ternary oxide systems.")
     ] = None,
     formulas: Annotated[int, Option(min=1, help="How many to draw in each system.")] = 50,
+    rank: Annotated[
+        str | None, Option(metavar="kiln|MODEL", help="Take the formulas that it scores best. [default: at random]")
+    ] = None,
     max_coefficient: Annotated[int, Option(min=1, help="The largest amount of an element in a formula.")] = 8,
     max_atoms: MaxAtoms = 25,
     seed: Seed = 0,
@@ -79,7 +82,7 @@ def _run(command: str, /, output: o.Format, **given: Any) -> None:
 
     given["reference"] = o.chosen_reference(given["reference"], given.pop("bundled"))
     given["conditions"] = o.take_conditions(given)
-    given["models"] = o.chosen_models(given["models"])
+    given["models"] = o.chosen_names(given["models"])
     brief = None if given["submit"] else o.MATERIAL_COLUMNS
     try:
         rows = getattr(campaigns, command)(**given)

@@ -46,4 +46,4 @@ def fetch(
     """Download the reference and the models' weights ahead, for machines with no internet."""
     from ..direct import fetch
 
-    o.show(fetch(o.chosen_reference(reference, bundled), o.chosen_models(models), refresh), output)
+    o.show(fetch(o.chosen_reference(reference, bundled), o.chosen_names(models), refresh), output)

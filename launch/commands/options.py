@@ -28,7 +28,9 @@ Output = Annotated[Format, Option("--format", case_sensitive=False, help="CSV an
 Store = Annotated[str | None, Option(metavar="PATH|URI", help="A SQLite file or a MongoDB URI. [default: kilnflow.db]")]
 Reference = Annotated[str | None, Option(metavar="paper|mp|PATH", help="The known phases. [default: paper]")]
 Bundled = Annotated[bool, Option("--bundled", help="Use the reference that ships in the package; download nothing.")]
-Models = Annotated[str | None, Option(metavar="A,B", help="Synthesizability models, all or none.")]
+Models = Annotated[
+    str | None, Option(metavar="A,B", help="Models or trained folders; all (the five published), or none.")
+]
 Temperatures = Annotated[str | None, Option(metavar="K,K", help="From 300 to 2000. [default: 600,900,1200,1500,1800]")]
 Precursors = Annotated[str | None, Option(metavar="A,B|FILE", help="Your own shelf. Name O2 if it may react.")]
 Exclude = Annotated[str | None, Option(metavar="A,B|FILE", help="Precursors not to use.")]
@@ -68,8 +70,8 @@ def chosen_query(query: str) -> dict[str, Any]:
         raise KilnflowError(f"--query must be a JSON object: {error}.") from None
 
 
-def chosen_models(models: str | None) -> list[str] | None:
-    return None if models is None else [name for name in _split(models) if name.lower() != "none"]
+def chosen_names(names: str | None) -> list[str] | None:
+    return None if names is None else [name for name in _split(names) if name.lower() != "none"]
 
 
 def take_conditions(given: dict[str, Any]) -> "Conditions":
@@ -117,14 +119,11 @@ def _split(text: str) -> list[str]:
 
 def _formulas(text: str) -> list[str]:
     """A list typed with commas, or the name of a file that holds one."""
-    if not re.search(r"\.(csv|tsv|txt)$", text.lower()):
+    if not re.search(r"\.(csv|tsv|txt|xlsx)$", text.lower()):
         return _split(text)
-    from ...core.io.inputs import read_candidates
+    from ...core.io.shelf import read_shelf
 
-    candidates = list(read_candidates(text))
-    if unreadable := [candidate.reason for candidate in candidates if not candidate.formula]:
-        raise KilnflowError(f"{text}: {unreadable[0]}")
-    return [candidate.formula for candidate in candidates if candidate.formula]
+    return read_shelf(text)
 
 
 def _numbers(option: str, text: str) -> list[float]:

@@ -43,6 +43,6 @@ def reproduce(
     """Rebuild the paper's tables and figures from its published candidates, beside the published numbers."""
     from ..reproduction import reproduce
 
-    source, chosen = o.chosen_reference(reference, bundled), o.chosen_models(models)
+    source, chosen = o.chosen_reference(reference, bundled), o.chosen_names(models)
     o.show(reproduce(folder, reference=source, models=chosen, store=store, figure_format=figure_format), output)
     print(f"The report, the figures and the tables are in {folder}.", file=sys.stderr)

@@ -1,0 +1,44 @@
+"""Which new formulas are worth the price of a label from the pipeline."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from ..errors import KilnflowError
+from ..formula import Formula, chemsys
+from ..generation.formulas import draw_formulas
+from ..hashing import seed_for
+from ..reference import Reference
+from .domain import is_kiln_system
+from .imagined import competing_mixture, imagined_gamma
+
+QUATERNARY_SHARE = 0.1
+MAX_SYSTEM_WEIGHT = 4  # a system is drawn in proportion to its experimental phases, up to this many
+HOPELESS_GAMMA = 0.13  # eV/atom, for a material on the hull; its label could hardly be a surprise
+HOPELESS_SHARE = 0.15  # of such formulas are labelled all the same
+
+
+def formulas_to_label(reference: Reference, held_out: Collection[str], seed: int) -> Iterator[Formula]:
+    """Formulas as `screen` draws them, in systems that chemists have worked in, other than the ``held_out`` ones."""
+    systems = [s for s in reference.systems if is_kiln_system(s) and chemsys(s) not in held_out]
+    made = [sum(phase.experimental is not False for phase in reference.phases_of(chemsys(s))) for s in systems]
+    weights = np.minimum(made, MAX_SYSTEM_WEIGHT).astype(float)
+    ternary = np.array([len(system) == 3 for system in systems], bool)
+    if not weights[ternary].any():
+        raise KilnflowError(f'Reference "{reference.source}" has no ternary oxide to learn from.')
+    weights[~ternary] *= (
+        QUATERNARY_SHARE / (1 - QUATERNARY_SHARE) * weights[ternary].sum() / (weights[~ternary].sum() or 1)
+    )
+
+    rng, visits = np.random.default_rng(seed_for(seed, "kiln")), Counter[int]()
+    while weights.any():
+        index = int(rng.choice(len(systems), p=weights / weights.sum()))
+        visits[index] += 1
+        drawn = draw_formulas(systems[index], reference, visits[index], seed)
+        if len(drawn) < visits[index] or not all(map(reference.phases_of, systems[index])):
+            weights[index] = 0
+            continue
+        energy, volume, _ = competing_mixture(drawn[-1], reference)
+        if rng.random() < HOPELESS_SHARE or imagined_gamma(drawn[-1], energy, volume, reference) < HOPELESS_GAMMA:
+            yield drawn[-1]
