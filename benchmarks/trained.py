@@ -11,7 +11,7 @@ import os
 import numpy as np
 from common import report, timed
 
-from kilnflow.core.io.output import chunks
+from kilnflow.core.iterables import chunks
 from kilnflow.core.predictors import load_predictor
 from kilnflow.core.predictors.llm import LLM
 from kilnflow.core.training.chat import load_splits

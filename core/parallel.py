@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
+from .iterables import chunks
 from .settings import load_settings
 
 Item = TypeVar("Item")
@@ -43,9 +44,8 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
 
 def map_in_chunks(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`thread_map` for calls so short that each core should take one long run of them."""
-    size = len(items) // available_cores() + 1
-    chunks = (items[start : start + size] for start in range(0, len(items), size))
-    return [result for chunk in thread_map(lambda chunk: list(map(function, chunk)), chunks) for result in chunk]
+    runs = chunks(items, len(items) // available_cores() + 1)
+    return [result for chunk in thread_map(lambda chunk: list(map(function, chunk)), runs) for result in chunk]
 
 
 def one_blas_thread() -> AbstractContextManager:

@@ -7,6 +7,7 @@ from jobflow import Flow, Maker
 
 from ..core.calibration.recipes import load_recipes
 from ..core.hashing import content_key
+from ..core.iterables import chunks
 from ..core.reference import load_reference
 from ..makers import FitMaker, RecipeMaker, ReferenceMaker
 from ..makers.reference import pin
@@ -28,10 +29,7 @@ class CalibrationMaker(Maker):
         loaded, pinned = load_recipes(recipes), pin(load_reference(self.reference))
         documents = [recipe.model_dump() for recipe in loaded.recipes]
         checked = ReferenceMaker().make(pinned)
-        batches = [
-            self.evaluate.make(documents[start : start + BATCH], checked.output)
-            for start in range(0, len(documents), BATCH)
-        ]
+        batches = [self.evaluate.make(batch, checked.output) for batch in chunks(documents, BATCH)]
         fitted = self.fit.make([batch.output for batch in batches], checked.output, str(recipes), dict(loaded.dropped))
         flow = Flow(
             [labelled(job, "calibration") for job in (checked, *batches, fitted)],

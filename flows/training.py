@@ -7,7 +7,7 @@ from jobflow import Flow, Job, Maker
 
 from ..core.generation.search import ChargeSearch
 from ..core.hashing import content_key
-from ..core.io.output import chunks
+from ..core.iterables import chunks
 from ..core.kiln.recipe import KilnRecipe
 from ..core.training.pu import PUBagging
 from ..core.training.run import Recipe, Run

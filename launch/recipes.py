@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.documents import Routes
-from ..core.formula import Formula, parse_formula, parse_typed_formula
+from ..core.formula import Formula, parse_formula
 from ..core.reference import load_reference
 from ..core.settings import load_settings
 from ..core.thermo.conditions import GASES, Conditions
@@ -13,6 +13,7 @@ from ..core.thermo.explain import explain
 from ..core.thermo.plots import check_plot_path, save_route_plots
 from ..core.thermo.routes import NO_ROUTE, known_target, network_for
 from ..core.thermo.selectivity import Criteria, rank_routes
+from ..core.typed_formula import parse_typed_formula
 
 Rows = list[dict[str, Any]]
 

@@ -12,8 +12,8 @@ from ..core.errors import KilnflowError
 from ..core.formula import Formula, parse_formula
 from ..core.io.formulas import is_formula_file, read_spellings
 from ..core.io.inputs import Input, read_candidates
-from ..core.io.output import chunks
 from ..core.io.text import read_text
+from ..core.iterables import chunks
 from ..core.predictors import DEFAULT_MODELS, load_predictors, predict, with_reference
 from ..core.predictors.bulk_formulas import parse_typed_formulas
 from ..core.progress import track

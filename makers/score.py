@@ -6,6 +6,7 @@ from functools import partial
 
 from ..core.documents import GroundState, Prediction
 from ..core.formula import parse_formula
+from ..core.iterables import chunks
 from ..core.predictors import DEFAULT_MODELS, Predictor, load_predictors, predict, with_reference
 from ..core.predictors.registry import locate_predictor
 from ..core.settings import load_settings
@@ -60,8 +61,7 @@ class ScoreMaker(StageMaker):
 
 
 def _predictions(predictor: Predictor, states: list[GroundState]) -> Iterator[Prediction]:
-    for start in range(0, len(states), BATCH):
-        batch = states[start : start + BATCH]
+    for batch in chunks(states, BATCH):
         formulas = [parse_formula(state.formula) if state.formula else None for state in batch]
         for outcome in predict(predictor, formulas, [state.structure for state in batch]):
             if isinstance(outcome, str):

@@ -11,12 +11,12 @@ from dataclasses import asdict
 from typing import Any
 
 from maggma.core import Builder
-from maggma.utils import grouper
 
 from ..core.crystal import Crystal
 from ..core.documents import Routes
 from ..core.formula import parse_formula
 from ..core.hashing import content_key
+from ..core.iterables import chunks
 from ..core.progress import track
 from ..core.thermo.selectivity import Criteria, rank_routes
 from .records import by_key, query_in
@@ -58,7 +58,7 @@ class IncrementalBuilder(Builder):
         return items
 
     def get_items(self) -> Iterator[tuple[str, str, Any]]:
-        for keys in grouper(track(self.keys, self.target), self.chunk_size):
+        for keys in chunks(track(self.keys, self.target), self.chunk_size):
             plan = self.plan(keys)
             built = by_key(self.targets[0], list(plan), ["key", "build_key"])
             stale = [key for key in plan if built.get(key, {}).get("build_key") != plan[key][0]]
@@ -83,7 +83,7 @@ class IncrementalBuilder(Builder):
 
     def run(self, log_level: int = 0) -> None:
         """As maggma's, which would also take over the root logger and close the caller's stores."""
-        for chunk in grouper(self.get_items(), self.chunk_size):
+        for chunk in chunks(self.get_items(), self.chunk_size):
             self.update_targets([self.process_item(item) for item in chunk])
 
 

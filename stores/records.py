@@ -11,6 +11,7 @@ from ..core.calibration.evaluate import EvaluatedRecipe
 from ..core.documents import Candidate, Document, GroundState, Prediction, Routes, Stability
 from ..core.errors import KilnflowError
 from ..core.hashing import content_key
+from ..core.iterables import chunks
 from .results import ResultStore
 from .schema import SCHEMA_VERSION
 
@@ -53,8 +54,8 @@ class Record(NamedTuple):
 
 def query_in(store: Store, field: str, values: Sequence[str], properties: list[str] | None = None) -> Iterator[dict]:
     """The documents whose ``field`` is one of ``values``, without MongoDB's ``_id``."""
-    for start in range(0, len(values), _KEYS_PER_QUERY):
-        for document in store.query({field: {"$in": list(values[start : start + _KEYS_PER_QUERY])}}, properties):
+    for some in chunks(values, _KEYS_PER_QUERY):
+        for document in store.query({field: {"$in": some}}, properties):
             document.pop("_id", None)
             yield document
 

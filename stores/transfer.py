@@ -8,7 +8,7 @@ from maggma.core import Store
 from pymongo.errors import PyMongoError
 
 from ..core.errors import KilnflowError
-from ..core.io.output import chunks
+from ..core.iterables import chunks
 from ..core.progress import track
 from .records import query_in
 from .results import COLLECTIONS, PUBLIC_COLLECTIONS, ResultStore

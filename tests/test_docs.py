@@ -9,8 +9,10 @@ from kilnflow.launch import api
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("page", ["commands.md", "results.md", "extending.md"])
-def test_examples_run(page, mongo_uri):
+@pytest.mark.parametrize("page", ["commands.md", "results.md", "extending.md", "training.md"])
+def test_examples_run(page, mongo_uri, one_core, request):
+    if page == "training.md":
+        request.getfixturevalue("shared")  # for the element vectors
     api.init(mongo_uri)
     api.assess(perovskite(), reference="bundled")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from pymatgen.core import Composition
 
 from kilnflow.core.errors import KilnflowError
-from kilnflow.core.formula import ATOMIC_NUMBERS, parse_formula, parse_system, parse_typed_formula
+from kilnflow.core.formula import ATOMIC_NUMBERS, parse_formula, parse_system
+from kilnflow.core.typed_formula import parse_typed_formula
 
 
 @pytest.mark.parametrize(

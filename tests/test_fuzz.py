@@ -13,13 +13,14 @@ from test_real_files import FRAME, VESTA_POSCAR
 
 from kilnflow.core.crystal import Crystal
 from kilnflow.core.errors import KilnflowError
-from kilnflow.core.formula import parse_formula, parse_typed_formula
+from kilnflow.core.formula import parse_formula
 from kilnflow.core.io.cif import read_cif_block
 from kilnflow.core.io.formulas import read_formulas
 from kilnflow.core.io.plain_cif import read_plain_cif
 from kilnflow.core.io.structures import structure_reader
 from kilnflow.core.io.tables import TableRow, find_table
 from kilnflow.core.predictors.bulk_formulas import parse_typed_formulas
+from kilnflow.core.typed_formula import parse_typed_formula
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

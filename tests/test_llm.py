@@ -121,3 +121,22 @@ def test_the_settings_take_any_base_and_adapter(trained, base):
         scored({"llm_adapter": BASE})
     with pytest.raises(KilnflowError, match="could not be had from the hub"):
         scored({"llm_base": "nobody/nothing"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["qwen2", "qwen3", "gpt_oss"])
+def test_the_presets_architectures_share_a_prefix_correctly(base, family):
+    """Tiny and random. gpt-oss has a sliding window, here shorter than the prefix."""
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+    from kilnflow.core.predictors.language_model import LanguageModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 16, "vocab_size": 49152}
+    more = {"num_attention_heads": 4, "num_key_value_heads": 2, "num_local_experts": 4, "sliding_window": 16}
+    AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **sizes, **more)).save_pretrained("tiny")
+    AutoTokenizer.from_pretrained(base).save_pretrained("tiny")
+    model = LanguageModel(Path("tiny"), "cpu")
+    prompts = model.prompts([parse_formula(text) for text in SPELLINGS])
+    plain = torch.stack([model.network(input_ids=torch.tensor([prompt])).logits[0, -1] for prompt in prompts])
+    assert torch.allclose(model.next_logits(prompts), plain, atol=1e-5) and plain.std(dim=0).mean() > 1e-4

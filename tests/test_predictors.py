@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from kilnflow.core.crystal import SYMMETRY_TOLERANCE, Crystal
 from kilnflow.core.downloads import PinnedFile, git_blob_id
 from kilnflow.core.errors import KilnflowError
-from kilnflow.core.formula import ATOMIC_NUMBERS, parse_formula, parse_typed_formula
+from kilnflow.core.formula import ATOMIC_NUMBERS, parse_formula
 from kilnflow.core.io.inputs import read_candidates
 from kilnflow.core.predictors import load_predictor, load_predictors, predict
 from kilnflow.core.predictors.backends import KernelBackend, TorchBackend
@@ -26,6 +26,7 @@ from kilnflow.core.predictors.checkpoints import read_state_dict
 from kilnflow.core.predictors.graphs import SLOTS, nearest_graph
 from kilnflow.core.predictors.primitive import primitive_cells
 from kilnflow.core.predictors.pu_cgnf import ELEMENT_VECTORS, PUCGNF
+from kilnflow.core.typed_formula import parse_typed_formula
 from kilnflow.launch import api
 from kilnflow.launch.api import score
 

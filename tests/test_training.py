@@ -15,14 +15,14 @@ from helpers import Killed, killed_at, rows_of, salts
 from kilnflow.core.errors import KilnflowError
 from kilnflow.core.formula import parse_formula
 from kilnflow.core.predictors.backends import KernelBackend
-from kilnflow.core.predictors.kin import Census, Table
+from kilnflow.core.predictors.compositions import Table, atomic_fractions
+from kilnflow.core.predictors.kin import Census
 from kilnflow.core.predictors.pu_cgnf import perceptron_scores
-from kilnflow.core.predictors.synthnn import atomic_fractions
 from kilnflow.core.training import checkpoints
 from kilnflow.core.training.bags import Bags
 from kilnflow.core.training.chat import FILES, load_splits, write_records
+from kilnflow.core.training.pool import HYPOTHETICAL, PAPER_POSITIVES, load_pool
 from kilnflow.core.training.prior import class_prior
-from kilnflow.core.training.pu import HYPOTHETICAL, PAPER_POSITIVES
 from kilnflow.core.training.run import Run
 from kilnflow.flows import TrainingMaker
 from kilnflow.launch import api
@@ -58,7 +58,7 @@ def scores_of(formulas, folder, name):
 def test_batched_bags_have_the_gradients_of_plain_networks_and_export_as_they_predict():
     rng = np.random.default_rng(0)
     bags, vectors = Bags(3, [9, 8, 8], rng), rng.normal(size=(94, 9))
-    inputs = torch.tensor(atomic_fractions(POSITIVES[:30], 94) @ vectors).float().reshape(3, 10, 9)
+    inputs = torch.tensor(atomic_fractions(POSITIVES[:30]) @ vectors).float().reshape(3, 10, 9)
     labels = torch.tensor(rng.integers(2, size=(3, 10))).float()
     bags.loss(inputs, labels).backward()
     for bag in range(3):
@@ -182,7 +182,7 @@ def test_the_papers_lists_and_records_are_read_whole(shared, monkeypatch):
     monkeypatch.setenv("KILNFLOW_MIRROR", "mirror")
     counts = [(split.labels.sum(), (~split.labels).sum()) for split in load_splits("paper")]
     assert counts == [(38_896, 289_039), (4394, 32_044), (262, 0)]
-    pool = api.PUBagging().pool()
+    pool = load_pool("paper", "paper")
     assert pool.positives == pytest.approx(40_708, abs=30)
     assert len(pool.formulas) - pool.positives == pytest.approx(321_083 + 22_982, rel=0.005)
 

@@ -11,10 +11,11 @@ from pydantic import Field
 
 from ..documents import Document
 from ..errors import KilnflowError
-from ..formula import chemsys, parse_formula, parse_typed_formula
+from ..formula import chemsys, parse_formula
 from ..io.tables import TableRow, find_table
 from ..io.text import read_text
 from ..reference.sources import PAPER_SNAPSHOT
+from ..typed_formula import parse_typed_formula
 
 DEFAULT_TEMPERATURE = 1073.0  # K, where none is reported
 PAPER_RECIPES = replace(

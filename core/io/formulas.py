@@ -8,9 +8,9 @@ from typing import Any
 
 from ..documents import Candidate
 from ..errors import KilnflowError
-from ..formula import parse_typed_formula
 from ..predictors.predictor import check_model_name
 from ..reference.table import check_energy_and_volume
+from ..typed_formula import parse_typed_formula
 from .structures import structure_reader
 from .tables import TableRow, find_table
 from .text import OTHER_SPREADSHEET_TYPES, WORKBOOK_TYPES, file_type

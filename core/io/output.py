@@ -3,9 +3,10 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
 from typing import IO, Any
+
+from ..iterables import chunks
 
 Rows = Sequence[dict[str, Any]]
 
@@ -46,11 +47,6 @@ def write_csv(rows: Iterable[dict[str, Any]], columns: Sequence[str], stream: IO
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(zip(*cells, strict=True))
         stream.write(text.getvalue())
-
-
-def chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
 
 
 def _csv_column(values: list[Any]) -> Iterable[Any]:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ..errors import KilnflowError
-from ..formula import parse_typed_formula
+from ..typed_formula import parse_typed_formula
 from .formulas import read_spellings
 from .text import read_text
 

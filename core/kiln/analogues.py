@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from ..formula import ATOMIC_NUMBERS, Formula
-from ..predictors.elements import PROPERTIES, element_properties
+from ..predictors.compositions import PROPERTIES, element_properties
 from ..reference import Phase, Reference
 from ..thermo.hull import energy_above_hull
 from .domain import known_ternary_systems

@@ -8,7 +8,7 @@ import numpy as np
 from pymatgen.core import Element
 
 from ..formula import Formula, chemsys
-from ..predictors.kin import Table, chemistry_features
+from ..predictors.compositions import Table, chemistry_features
 from ..reference import Reference
 from ..thermo.hull import Hull, count_matrix, hull_of
 from .analogues import analogue_features
@@ -62,7 +62,7 @@ def _hull_features(formula: Formula, mixture: Mixture, reference: Reference) -> 
     return features
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _binary_oxides(reference: Reference, elements: tuple[str, ...]) -> tuple[Hull, np.ndarray]:
     """The hull with no mixed oxide; and of each cation's deepest oxide, O per cation, eV/atom and Å³/atom."""
     deepest = []

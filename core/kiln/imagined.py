@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..documents import Stability
 from ..formula import Formula
 from ..reference import Phase, Reference
+from ..thermo.competition import route_metrics
 from ..thermo.conditions import Conditions
 from ..thermo.hull import hull_of
 from ..thermo.routes import network_for
@@ -30,5 +31,6 @@ def competing_mixture(formula: Formula, reference: Reference) -> Mixture:
 def imagined_gamma(formula: Formula, energy: float, volume: float, reference: Reference) -> float:
     """Γ_opt under the paper's protocol, for this formation energy and volume per atom; infinite with no route."""
     target = Stability(name="", formula=str(formula), formation_energy_per_atom=energy, volume_per_atom=volume)
-    routes = network_for(target, reference, _CONDITIONS).routes()
-    return min((min(map(_CRITERIA.gamma, route.dg_rxn, route.c1, route.c2)) for route in routes), default=math.inf)
+    places = network_for(target, reference, _CONDITIONS).route_places()
+    metrics = (route_metrics(interface.points, row).tolist() for interface, row in places)
+    return min((min(map(_CRITERIA.gamma, *each)) for each in metrics), default=math.inf)

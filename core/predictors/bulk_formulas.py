@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from ..errors import KilnflowError
-from ..formula import ATOMIC_NUMBERS, MAX_FORMULA_ATOMS, MAX_FORMULA_LENGTH, Formula, parse_typed_formula
+from ..formula import ATOMIC_NUMBERS, MAX_FORMULA_ATOMS, MAX_FORMULA_LENGTH, Formula
 from ..jit import compiled
+from ..typed_formula import parse_typed_formula
 
 _UNIT = 10**6  # amounts are counted in millionths
 _NEWLINE, _OPEN, _CLOSE, _DOT, _ZERO, _NINE, _A_LOWER, _Z_LOWER = b"\n().09az"

@@ -7,15 +7,15 @@ Each such outline is hashed as a sum over its elements, so that a million are lo
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..crystal import Crystal
 from ..formula import Formula
-from ..io.output import chunks
+from ..iterables import chunks
 from ..parallel import thread_map
-from .elements import PROPERTIES, element_properties, padded
+from .compositions import PROPERTIES, WIDTH, Table, chemistry_features, element_properties
 from .trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -23,51 +23,13 @@ if TYPE_CHECKING:
 
 TREES_FILE, EXAMPLES_FILE = "trees.txt", "examples.npz"
 BATCH = 512
-WIDTH = 6  # elements that are looked at one by one; any more count only in the means
-_GROUP, _ROW, _LOWEST, _HIGHEST = map(PROPERTIES.index, ("group", "row", "lowest", "highest"))
-
-
-class Table(NamedTuple):
-    """Formulas as `padded` gives them."""
-
-    numbers: np.ndarray
-    counts: np.ndarray
-
-    @classmethod
-    def of(cls, formulas: Sequence[Formula]) -> "Table":
-        return cls(*padded(formulas, max(WIDTH, *(len(formula.elements) for formula in formulas))))
-
-    def take(self, rows: np.ndarray) -> "Table":
-        return Table(self.numbers[rows], self.counts[rows])
-
-
-def chemistry_features(table: Table) -> np.ndarray:
-    numbers, counts = table
-    present, atoms = numbers > 0, counts.sum(axis=1, keepdims=True)
-    size, fractions = present.sum(axis=1, keepdims=True), (counts / atoms).astype(np.float32)
-    values = element_properties()[numbers]
-    means = np.einsum("fe,fep->fp", fractions, values)
-    spreads = np.einsum("fe,fep->fp", fractions, abs(values - means[:, None]))
-    lows, highs = np.where(present[..., None], values, np.inf).min(axis=1), values.max(axis=1)
-    ends = np.hstack(
-        [0 * size, np.minimum(size - 1, 1), np.maximum(size - 2, 0), size - 1, counts.argmax(axis=1)[:, None]]
-    )
-    singled_out = np.take_along_axis(np.dstack([values[..., : _ROW + 1], fractions]), ends[..., None], axis=1)
-    anion = np.arange(numbers.shape[1]) == size - 1
-    charges = [
-        (fractions * np.where(anion, values[..., _LOWEST], values[..., k])).sum(axis=1) for k in (_LOWEST, _HIGHEST)
-    ]
-    electrons = (counts * np.where(values[..., _GROUP] > 12, values[..., _GROUP] - 10, values[..., _GROUP])).sum(axis=1)
-    largest = -np.sort(-counts, axis=1)[:, :4]
-    columns = [size, atoms, largest, means, spreads, lows, highs, singled_out.reshape(len(size), -1), *charges]
-    return np.column_stack([*columns, electrons, electrons % 2, electrons / atoms[:, 0]]).astype(np.float32)
 
 
 def outlines(table: Table) -> Iterator[np.ndarray]:
     """For each kind of kinship, the hashes of each formula's outlines, one to a column. Zero is no outline."""
     numbers, counts = table
     present = numbers > 0
-    groups = element_properties()[numbers, _GROUP].astype(np.int64)
+    groups = element_properties()[numbers, PROPERTIES.index("group")].astype(np.int64)
     ones = np.ones_like(counts)
 
     def terms(what: np.ndarray, amount: np.ndarray) -> np.ndarray:

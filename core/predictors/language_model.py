@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
 from ..errors import KilnflowError
 from ..formula import Formula
+from ..iterables import chunks
 from ..progress import track
 from .prompts import conversation, spelling
 
@@ -72,8 +73,7 @@ class LanguageModel:
         prompts, size = self.prompts(formulas), 64 if self.device == "cpu" else 256
         order = sorted(range(len(prompts)), key=lambda row: (len(prompts[row]), prompts[row]))
         scores = np.empty(len(prompts))
-        for start in track(range(0, len(order), size), "language model"):
-            rows = order[start : start + size]
+        for rows in track(list(chunks(order, size)), "language model"):
             scores[rows] = self.margin(self.next_logits([prompts[row] for row in rows])).double().sigmoid().cpu()
         return scores
 

@@ -11,10 +11,11 @@ from scipy.special import expit
 from ..crystal import Crystal
 from ..downloads import PinnedFile
 from ..formula import SYMBOLS, Formula
+from ..iterables import chunks
 from .backends import Backend, current_backend
 from .checkpoints import Ensemble, Weights, dense, pinned_bags, read_state_dict
+from .compositions import HEAVIEST_ELEMENT, atomic_fractions
 from .domains import NOT_IN_MATERIALS_PROJECT, untrained_element
-from .synthnn import HEAVIEST_ELEMENT, atomic_fractions
 from .trained import TrainedModel
 
 BATCH = 512
@@ -83,8 +84,8 @@ def element_vectors() -> np.ndarray:
 def perceptron_scores(formulas: Sequence[Formula], bags: Sequence[Weights], backend: Backend) -> np.ndarray:
     """One row per formula and one column per bag."""
 
-    def score(start: int) -> np.ndarray:
-        fractions = atomic_fractions(formulas[start : start + BATCH], HEAVIEST_ELEMENT)
+    def score(batch: list[Formula]) -> np.ndarray:
+        fractions = atomic_fractions(batch)
         inputs, logits = backend.adopt(fractions.astype(np.float32)), []
         for weights in bags:
             h = inputs
@@ -93,4 +94,4 @@ def perceptron_scores(formulas: Sequence[Formula], bags: Sequence[Weights], back
             logits.append(dense(h, weights, "logit"))
         return backend.to_numpy(backend.xp.stack(logits)).T
 
-    return expit(np.concatenate(list(backend.map(score, range(0, len(formulas), BATCH))), dtype=float))
+    return expit(np.concatenate(list(backend.map(score, chunks(formulas, BATCH))), dtype=float))

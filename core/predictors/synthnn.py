@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,13 @@ from scipy.special import expit
 
 from ..crystal import Crystal
 from ..downloads import PinnedFile
-from ..formula import ATOMIC_NUMBERS, Formula
+from ..formula import Formula
 from ..parallel import one_blas_thread
 from .checkpoints import weights_provenance
+from .compositions import atomic_fractions
 from .domains import BEYOND_PLUTONIUM, untrained_element
 
 REPOSITORY, COMMIT = "antoniuk1/SynthNN", "93b6041e5eb06318c38e1dd2ceb5eeb14e6a9fb8"
-HEAVIEST_ELEMENT = 94
 
 _BLOBS = {
     "W1": "d61cf142e03f5a9f0010f16b8f942d3f38d267ce",
@@ -51,21 +50,10 @@ class SynthNN:
     def predict(self, formulas: Sequence[Formula], structures: Sequence[Crystal]) -> np.ndarray:
         w = self._weights
         with one_blas_thread():
-            hidden = np.tanh(atomic_fractions(formulas, HEAVIEST_ELEMENT) @ w["W1"] @ w["F1"] + w["b1"])
+            hidden = np.tanh(atomic_fractions(formulas) @ w["W1"] @ w["F1"] + w["b1"])
             logits = np.tanh(hidden @ w["F2"] + w["b2"]) @ w["F3"] + w["b3"]
         return expit(logits[:, 0] - logits[:, 1])
 
     @cached_property
     def _weights(self) -> dict[str, np.ndarray]:
         return {name: np.loadtxt(file.fetch()) for name, file in FILES.items()}
-
-
-def atomic_fractions(formulas: Sequence[Formula], width: int) -> np.ndarray:
-    """One row per formula, with the fraction of element Z in column Z - 1."""
-    elements, amounts = zip(*formulas, strict=True)
-    rows = np.arange(len(formulas)).repeat(np.fromiter(map(len, elements), int))
-    numbers = np.fromiter(map(ATOMIC_NUMBERS.__getitem__, chain.from_iterable(elements)), int)
-    counts = np.fromiter(chain.from_iterable(amounts), float)
-    fractions = np.zeros((len(formulas), width))
-    fractions[rows, numbers - 1] = counts / np.bincount(rows, counts)[rows]
-    return fractions

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import KilnflowError
-from ..formula import Formula, mistyped_oxide, parse_formula
+from ..formula import Formula, parse_formula
 from ..io.tables import find_table
 from ..io.text import file_type, read_text
+from ..typed_formula import mistyped_oxide
 from .table import Phase, check_energy_and_volume
 
 REQUIRED_COLUMNS = ("formula", "formation_energy_per_atom", "volume_per_atom")

@@ -19,6 +19,7 @@ from ase.data.colors import jmol_colors
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..formula import ATOMIC_NUMBERS
+from ..iterables import chunks
 from ..progress import track
 from ..thermo.explain import Explanation
 from .campaign import Rows, criteria_counts, models_of
@@ -55,7 +56,7 @@ def render_report(
     """``materials`` are ranked. A figure comes with its PNG, and with the published one to show beside it."""
     models = models_of(materials)
     order = sorted(range(len(materials)), key=lambda rank: materials[rank]["chemsys"] or "")
-    blocks = [order[start : start + BLOCK] for start in range(0, len(order), BLOCK)]
+    blocks = list(chunks(order, BLOCK))
     block_of = {rank: number for number, block in enumerate(blocks) for rank in block}
     columns = [*_ROW_FIELDS, *(f"score_{model}" for model in models)]
     elements = {element for material in materials for element in (material["chemsys"] or "").split("-") if element}

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from monty.json import MSONable
 
 from ..errors import KilnflowError
-from ..formula import CO2, H2O, O2, Formula, parse_formula, parse_typed_formula
+from ..formula import CO2, H2O, O2, Formula, parse_formula
 from ..reference import Reference
+from ..typed_formula import parse_typed_formula
 from .gibbs import check_free_energy_data, check_temperatures
 
 PAPER_TEMPERATURES = (600.0, 900.0, 1200.0, 1500.0, 1800.0)  # K

@@ -73,7 +73,7 @@ class Hull:
             mixture[limiting[(available[limiting] / needed[limiting]).argmin()]] = entering
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def hull_of(reference: Reference, elements: tuple[str, ...]) -> Hull:
     """The hull of a reference's phases in one chemical system."""
     return Hull(elements, reference.phases_within(elements))

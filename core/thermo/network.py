@@ -1,6 +1,7 @@
 """The phases that compete with a target, as arrays, and the routes among them."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +41,14 @@ class KnownPhases:
 
     def formula_energy(self, phase: Phase) -> np.ndarray:
         """eV per reduced formula, at each temperature."""
-        formula, temperatures = phase.formula, self.conditions.temperatures
-        dilution = pressure_energy(formula, self.conditions.pressure(formula), temperatures) if formula in GASES else 0
-        return formula.atoms * (free_energy(phase, temperatures) + dilution)
+        pressure = self.conditions.pressure(phase.formula) if phase.formula in GASES else 1.0
+        return _formula_energy(phase, tuple(self.conditions.temperatures), pressure)
+
+
+@lru_cache(maxsize=65536)  # systems share their binary phases
+def _formula_energy(phase: Phase, temperatures: tuple[float, ...], pressure: float) -> np.ndarray:
+    dilution = 0 if pressure == 1 else pressure_energy(phase.formula, pressure, temperatures)
+    return phase.formula.atoms * (free_energy(phase, temperatures) + dilution)
 
 
 class ReactionNetwork:
@@ -67,6 +73,11 @@ class ReactionNetwork:
 
     def routes_on_interfaces(self) -> Iterator[tuple[Route, Interface, int]]:
         """Each route with the interface of its precursors, and its row there."""
+        for interface, row in self.route_places():
+            dg_rxn, c1, c2 = route_metrics(interface.points, row).tolist()
+            yield Route(**self._written(interface, row), dg_rxn=dg_rxn, c1=c1, c2=c2), interface, row
+
+    def route_places(self) -> Iterator[tuple[Interface, int]]:
         productive = productive_pairs(self._counts, self._shelf, NONE, self._products)
         if self._takes_up_oxygen:
             productive |= productive_pairs(self._counts, self._shelf, self._oxygen, self._products)
@@ -77,8 +88,7 @@ class ReactionNetwork:
             first, second, x = interface.phases[:, 3], interface.phases[:, 4], interface.points[:, 0]
             for row in np.flatnonzero((first == self._target) | (second == self._target)).tolist():
                 if allowed[first[row]] and allowed[second[row]] and 0 < x[row] < 1:
-                    dg_rxn, c1, c2 = route_metrics(interface.points, row).tolist()
-                    yield Route(**self._written(interface, row), dg_rxn=dg_rxn, c1=c1, c2=c2), interface, row
+                    yield interface, row
 
     def reaction(self, interface: Interface, row: int) -> Reaction:
         return Reaction(**self._written(interface, row))

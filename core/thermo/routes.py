@@ -5,9 +5,10 @@ from functools import lru_cache
 
 from ..documents import Routes, Stability
 from ..errors import KilnflowError
-from ..formula import O2, Formula, parse_formula, parse_typed_formula
+from ..formula import O2, Formula, parse_formula
 from ..reference import Phase, Reference
 from ..reference.table import check_energy_and_volume
+from ..typed_formula import parse_typed_formula
 from .conditions import Conditions
 from .gibbs import check_free_energy_data, is_carbonate, is_hydroxide
 from .network import KnownPhases, ReactionNetwork
@@ -71,7 +72,7 @@ def competing_phases(reference: Reference, elements: Collection[str]) -> list[Ph
     return phases
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _known_phases(
     reference: Reference, target_elements: tuple[str, ...], conditions: Conditions, also_on_shelf: tuple[Formula, ...]
 ) -> KnownPhases:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..predictors.kin import EXAMPLES_FILE, TREES_FILE, Census, Table, kin_features, kin_scores
+from ..predictors.compositions import Table
+from ..predictors.kin import EXAMPLES_FILE, TREES_FILE, Census, kin_features, kin_scores
 from ..progress import track
 from .chat import load_splits, locate, records_digest
 from .run import Outcome, Recipe, Run

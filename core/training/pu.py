@@ -2,31 +2,26 @@
 
 import csv
 import math
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 from itertools import chain, compress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import entropy
 
 from ..device import resolve_device
-from ..downloads import PinnedFile, git_blob_id
 from ..errors import KilnflowError
 from ..files import atomic_path
 from ..formula import Formula
-from ..hashing import content_key, seed_for
-from ..io.output import chunks
+from ..hashing import seed_for
+from ..iterables import chunks
 from ..predictors.backends import current_backend
-from ..predictors.cgcnn import PUCGCNN
-from ..predictors.domains import BEYOND_PLUTONIUM
+from ..predictors.compositions import atomic_fractions
 from ..predictors.pu_cgnf import ELEMENT_VECTORS, bag_file, element_vectors, perceptron_scores
-from ..predictors.synthnn import HEAVIEST_ELEMENT, atomic_fractions
-from .chat import PAPER_RECORDS, load_splits, locate, write_records
+from .chat import locate, write_records
 from .checkpoints import resumable_steps
-from .lists import read_list
 from .metrics import accepted_share
+from .pool import Pool, load_pool
 from .prior import class_prior
 from .run import Outcome, Recipe, Run
 
@@ -34,25 +29,6 @@ PAPER_THRESHOLD = 0.741  # of the published ensemble's scores
 HELD_OUT_SHARE = 0.2  # of the positives; no bag sees them
 VALIDATION_SHARE = 0.1  # of the chat records
 HIGH_ENTROPY = 1.5  # ideal entropy of mixing, in k per atom
-MIN_POSITIVES = 20
-
-PAPER_POSITIVES = replace(
-    ELEMENT_VECTORS, path="results/syn_scores_synthesizable.csv", git_blob="bdc9f5142f84bb196a206a3565d617388e6b70e2"
-)
-HYPOTHETICAL: PinnedFile = replace(
-    PUCGCNN.files[0],
-    path="CLscore_prediction_results/MP_virtual_CLscore.csv",
-    git_blob="8903678a995925b462997ea60f0310c8aeb11e88",
-)
-
-
-class Pool(NamedTuple):
-    """Distinct formulas, in an order that does not depend on the lists'. The first so many are positive."""
-
-    formulas: list[Formula]
-    positives: int
-    left_out: int  # for an element that has no vector
-    digest: str
 
 
 @dataclass
@@ -87,13 +63,7 @@ class PUBagging(Recipe):
         ELEMENT_VECTORS.fetch()
 
     def data_digest(self) -> str:
-        return self.pool().digest
-
-    def pool(self) -> Pool:
-        positives = PAPER_POSITIVES.fetch() if self.positives == "paper" else Path(self.positives)
-        unlabelled = HYPOTHETICAL.fetch() if self.unlabelled == "paper" else Path(self.unlabelled)
-        versions = tuple(git_blob_id(path.read_bytes()) for path in (positives, unlabelled) if path.is_file())
-        return _pool(positives, unlabelled, self.unlabelled == "paper", versions)
+        return load_pool(self.positives, self.unlabelled).digest
 
     def train_part(self, part: int, run: Run) -> None:
         """Train some bags, and score every formula with each bag that did not draw it."""
@@ -103,11 +73,11 @@ class PUBagging(Recipe):
 
         if (scores_file := _scores_file(run, part)).exists():
             return
-        pool, device = self.pool(), resolve_device()
+        pool, device = load_pool(self.positives, self.unlabelled), resolve_device()
         numbers = range(self.bags)[part * self.bags_per_job :][: self.bags_per_job]
         draws = np.array([self._draw(pool, bag) for bag in numbers])
         vectors = element_vectors()
-        embedded = [atomic_fractions(some, HEAVIEST_ELEMENT) @ vectors for some in chunks(pool.formulas, 2**14)]
+        embedded = [atomic_fractions(some) @ vectors for some in chunks(pool.formulas, 2**14)]
         inputs = torch.from_numpy(np.concatenate(embedded, dtype=np.float32)).to(device)
 
         bags = Bags(len(numbers), [vectors.shape[1], *[self.width] * self.layers], self._rng(f"part {part}")).to(device)
@@ -134,7 +104,7 @@ class PUBagging(Recipe):
             np.save(partial, [np.nansum(scores, axis=1), np.isfinite(scores).sum(axis=1)])
 
     def conclude(self, run: Run) -> Outcome:
-        pool = self.pool()
+        pool = load_pool(self.positives, self.unlabelled)
         totals, votes = np.sum([np.load(_scores_file(run, part)) for part in range(self.parts)], axis=0)
         scores = totals / np.where(votes, votes, np.nan)
         positive = np.arange(len(scores)) < pool.positives
@@ -187,23 +157,3 @@ class PUBagging(Recipe):
 
 def _scores_file(run: Run, part: int) -> Path:
     return run.scratch / f"scores_{part}.npy"
-
-
-@lru_cache(maxsize=1)
-def _pool(positives_file: Path, unlabelled_file: Path, with_paper_negatives: bool, versions: tuple[str, ...]) -> Pool:
-    known, others = set(read_list(positives_file)), set(read_list(unlabelled_file))
-    if with_paper_negatives:
-        for split in load_splits("paper")[:2]:
-            others.update(compress(split.formulas, ~split.labels))
-    positives, unlabelled = (
-        sorted(formula for formula in each if BEYOND_PLUTONIUM.isdisjoint(formula.elements))
-        for each in (known, others - known)
-    )
-    if min(len(positives), len(unlabelled)) < MIN_POSITIVES:
-        raise KilnflowError(
-            f"Training needs {MIN_POSITIVES} positive and {MIN_POSITIVES} other formulas at least; "
-            f"the lists have {len(positives)} and {len(unlabelled)}."
-        )
-    left_out = len(known | others) - len(positives) - len(unlabelled)
-    digest = content_key(versions, with_paper_negatives and PAPER_RECORDS.git_blob)
-    return Pool(positives + unlabelled, len(positives), left_out, digest)

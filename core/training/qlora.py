@@ -10,7 +10,7 @@ import numpy as np
 from ..device import resolve_device
 from ..files import atomic_path
 from ..hashing import content_key, seed_for
-from ..io.output import chunks
+from ..iterables import chunks
 from ..predictors.llm import fetch_model, locate_model, model_version
 from .chat import Splits, load_splits, locate, records_digest
 from .checkpoints import resumable_steps

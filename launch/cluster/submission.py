@@ -10,6 +10,7 @@ from jobflow import Flow
 from pymongo.errors import DuplicateKeyError
 
 from ...core.errors import KilnflowError
+from ...core.iterables import chunks
 from ...core.progress import track
 from ...core.settings import load_settings
 from ...flows import ScreeningMaker
@@ -36,8 +37,8 @@ def submit_screening(maker: ScreeningMaker, systems: Sequence[str], store: str |
     keys = maker.batch_keys(systems)
     rows: dict[str, dict[str, Any]] = {}
     while new := _not_submitted(launchpad, keys):  # more than once only if another submission races this one
-        for start in track(range(0, len(new), pool), "submit"):
-            added = _add(launchpad, maker.make(*new[start : start + pool]))
+        for pooled in track(list(chunks(new, pool)), "submit"):
+            added = _add(launchpad, maker.make(*pooled))
             rows |= {row["batch"]: row for row in added if row["state"] == "submitted"}
     return [rows.get(name, {"batch": name, "state": "already submitted"}) for name in keys]
 
