@@ -76,20 +76,25 @@ def speed(arguments):
 
 def ranking(arguments):
     systems = np.random.default_rng(arguments.seed).permutation(sorted(set(published_findings().campaign.systems)))
+    chosen = systems[: arguments.systems]
     options = {"reference": arguments.reference, "models": [arguments.model], "seed": arguments.seed}
     api.fetch(arguments.reference, [arguments.model])
-    rates, scored = [], []
-    for label, rank, count in (("at random", None, arguments.random), ("ranked", arguments.model, arguments.ranked)):
-        with TemporaryDirectory() as folder, timed() as cost:
-            rows = api.screen(
-                systems[: arguments.systems], formulas=count, rank=rank, store=f"{folder}/a.db", **options
-            )
-        found = sum(row["verdict"] == "plausible" for row in rows)
-        rates.append(3600 * found / cost.cpu)
-        scored += [(row["score_kiln"], row["verdict"] == "plausible") for row in rows]
-        report(f"{label}: plausible; cost; per CPU-hour", f"{found} of {len(rows)}; {cost}; {rates[-1]:.0f}")
-    report("gain", f"{rates[1] / rates[0]:.2f}x")
-    scores, plausible = map(np.array, zip(*scored, strict=True))
+    scored, baseline = {}, None
+    for rank, counts in ((None, [arguments.random]), (arguments.model, arguments.ranked)):
+        with TemporaryDirectory() as folder:
+            seconds = 0
+            for count in counts:  # a longer list adds to the work of the shorter one
+                with timed() as cost:
+                    rows = api.screen(chosen, formulas=count, rank=rank, store=f"{folder}/a.db", **options)
+                found, seconds = sum(row["verdict"] == "plausible" for row in rows), seconds + cost.cpu
+                baseline = baseline or found / seconds
+                report(
+                    f"{count} {'ranked' if rank else 'at random'}: plausible; CPU-s; per CPU-hour; gain",
+                    f"{found} of {len(rows)}; {seconds:.0f}; {3600 * found / seconds:.0f};",
+                    f"{found / seconds / baseline:.2f}x",
+                )
+                scored |= {row["formula"]: (row["score_kiln"], row["verdict"] == "plausible") for row in rows}
+    scores, plausible = map(np.array, zip(*scored.values(), strict=True))
     report("against our own verdicts on all those: calibration error", f"{calibration_error(scores, plausible, 5):.3f}")
     for low in np.arange(0, 1, 0.2):
         rows = (low <= scores) & (scores < low + 0.2)
@@ -108,7 +113,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="kiln")
     parser.add_argument("--systems", type=int, default=20)
     parser.add_argument("--random", type=int, default=10, help="formulas per system")
-    parser.add_argument("--ranked", type=int, default=10)
+    parser.add_argument("--ranked", type=int, nargs="+", default=[5, 10])
     parser.add_argument("--seed", type=int, default=2027)
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

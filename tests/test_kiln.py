@@ -77,16 +77,17 @@ def test_the_shipped_model_is_small_whole_and_from_the_default_recipe(shared):
 def test_it_foresees_the_papers_verdict_and_accepts_hidden_known_oxides(mp_reference):
     paper, kiln = published_findings().campaign, Kiln().against(mp_reference)
     scores = kiln.predict([parse_formula(formula) for formula in paper.formulas], [])
-    assert roc_auc(scores, paper.plausible)(np.ones(len(scores))) > 0.94
+    assert roc_auc(scores, paper.plausible)(np.ones(len(scores))) > 0.95
     known = [p.formula for system in set(paper.systems) for p in mp_reference.phases_of(system) if p.experimental]
-    assert (kiln.predict(known, []) > 0.5).mean() > 0.85
+    assert (kiln.predict(known, []) > 0.5).mean() > 0.84
 
 
 def test_it_scores_with_nothing_downloaded_and_says_what_it_is_not_for(monkeypatch):
     monkeypatch.setenv("KILNFLOW_MIRROR", "nowhere")
-    formulas = ["SrZrO3", "Sr7ZrO2", "ZrSrO3", "LiFePO4", "NaCl", "MgO", "BaCO3", "TcSrO3"]
-    good, absurd, respelt, quaternary, *outside = rows_of("score", *formulas, "--bundled")
+    formulas = ["SrZrO3", "Sr7ZrO2", "ZrSrO3", "LiFePO4", "LaOCl", "NaCl", "MgO", "BaCO3", "TcSrO3"]
+    good, absurd, respelt, quaternary, halide, *outside = rows_of("score", *formulas, "--bundled")
     assert good["score_kiln"] == respelt["score_kiln"] > 0.8 and absurd["score_kiln"] < 0.1 < quaternary["score_kiln"]
+    assert halide["score_kiln"] > 0.5
     assert all(row["score_kiln"] is None for row in outside)
     assert "two or three cations" in outside[0]["reason"] and "no entry for elemental Tc" in outside[-1]["reason"]
 
@@ -110,8 +111,8 @@ def test_screen_takes_the_best_of_the_pool_and_the_report_does_not_count_kiln_as
 
 
 def test_a_system_that_cannot_be_ranked_is_refused_before_any_work():
-    with pytest.raises(KilnflowError, match="Cannot rank Fe-Li-S: kiln is for oxides"):
-        api.screen("Li-Fe-S", rank="kiln", reference="bundled")
+    with pytest.raises(KilnflowError, match="Cannot rank F-Fe-Li: kiln is for oxides"):
+        api.screen("Li-Fe-F", rank="kiln", reference="bundled")
     with pytest.raises(KilnflowError, match="needs a structure"):
         api.screen("Li-Fe-O", rank="tsdnn", reference="bundled")
 

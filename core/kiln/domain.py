@@ -11,10 +11,13 @@ from ..reference import Reference
 _NOT_CATIONS = {"H", "C", "N", "O", "F", "Cl", "Br", "I", "He", "Ne", "Ar", "Kr", "Xe"}
 _NO_FREE_ENERGY = {"Ac", "Pa", "Pm"}
 CATIONS = frozenset(ATOMIC_NUMBERS.keys() - _NOT_CATIONS - _NO_FREE_ENERGY - NOT_IN_MATERIALS_PROJECT)
+HALOGENS = frozenset({"Cl", "Br", "I"})  # the features take O to be the most electronegative element
 
 
 def is_kiln_system(elements: Collection[str]) -> bool:
-    """Whether these are oxygen and two or three of `CATIONS`."""
+    """Whether these are oxygen and two or three of `CATIONS`, or else one of those and one of `HALOGENS`."""
+    if len(elements) == 3 and len(HALOGENS.intersection(elements)) == 1:
+        return set(elements) - CATIONS - HALOGENS == {"O"}
     return 3 <= len(elements) <= 4 and set(elements) - CATIONS == {"O"}
 
 

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from ..formula import Formula
 from ..parallel import one_blas_thread
+from ..predictors.compositions import HEAVIEST_ELEMENT
 from ..reference import Reference
 from .imagined import Mixture, imagined_gamma
 
@@ -15,6 +16,7 @@ ENERGY_SCALE = 0.15  # eV/atom; an error counts for less beyond it
 VOLUME_SCALE = 0.25  # of the logarithm
 MAX_GAMMA = 0.5  # eV/atom, which also stands for having no route
 HEADS = ("energy", "volume", "made")
+FRACTIONS, DERIVED = slice(HEAVIEST_ELEMENT), slice(HEAVIEST_ELEMENT, None)  # of the features; trees see only the rest
 
 # The last columns of the features say where an example's label came from. A prediction has them at zero.
 ORIGINS = ("quick search", "reference", "experiment")
@@ -27,9 +29,9 @@ class Estimates(NamedTuple):
 
 
 def scaled_targets(energy: np.ndarray, volume_ratio: np.ndarray) -> np.ndarray:
-    """What the heads ``energy`` and ``volume`` learn. Outliers are cut, since they say nothing of the rest."""
+    """What the first two heads learn. A volume counts from the sum of its elements'. Outliers are cut."""
     return np.column_stack(
-        [np.arcsinh(energy.clip(-0.15, 0.6) / ENERGY_SCALE), np.log(volume_ratio).clip(-0.3, 0.6) / VOLUME_SCALE]
+        [np.arcsinh(energy.clip(-0.15, 0.6) / ENERGY_SCALE), np.log(volume_ratio).clip(-0.4, 0.5) / VOLUME_SCALE]
     )
 
 
@@ -43,14 +45,18 @@ class Estimator:
         self._trees = [Booster(model_str=self.arrays[head].tobytes().decode()) for head in HEADS]
 
     def heads(self, features: np.ndarray) -> np.ndarray:
+        """For each row: eV/atom above the competing mixture, Å³/atom, and the log-odds of having been made."""
         columns = np.hstack([features, np.zeros((len(features), len(ORIGINS)), np.float32)])
-        heads = np.column_stack([trees.predict(columns, raw_score=True, num_threads=1) for trees in self._trees])
+        heads = np.column_stack(
+            [trees.predict(columns[:, DERIVED], raw_score=True, num_threads=1) for trees in self._trees]
+        )
         h = standardised(columns, self.arrays)
         with one_blas_thread():
             for layer in range(3):
                 h = (h * expit(h) if layer else h) @ self.arrays[f"{layer}.weight"] + self.arrays[f"{layer}.bias"]
-        heads[:, :2] = (heads[:, :2] + h.mean(axis=0)) / 2
-        return heads
+        energy, volume = (heads[:, :2] + h.mean(axis=0)).T / 2
+        additive = features[:, FRACTIONS] @ self.arrays["element_volumes"]
+        return np.column_stack([ENERGY_SCALE * np.sinh(energy), additive * np.exp(VOLUME_SCALE * volume), heads[:, 2]])
 
 
 def standardised(columns: np.ndarray, ranges: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -61,12 +67,12 @@ def imagine(
     formulas: Sequence[Formula], mixtures: Sequence[Mixture], heads: np.ndarray, reference: Reference
 ) -> Estimates:
     """Run the selectivity calculation on each formula as the heads expect it to turn out."""
-    energies, ratios = ENERGY_SCALE * np.sinh(heads[:, 0]), np.exp(VOLUME_SCALE * heads[:, 1])
+    energies, volumes, made = heads.T
     gammas = [
-        imagined_gamma(formula, mixture.energy + energy, mixture.volume * ratio, reference)
-        for formula, mixture, energy, ratio in zip(formulas, mixtures, energies, ratios, strict=True)
+        imagined_gamma(formula, mixture.energy + energy, volume, reference)
+        for formula, mixture, energy, volume in zip(formulas, mixtures, energies, volumes, strict=True)
     ]
-    return Estimates(energies, np.minimum(gammas, MAX_GAMMA), heads[:, 2])
+    return Estimates(energies, np.minimum(gammas, MAX_GAMMA), made)
 
 
 def probability(estimates: Estimates, calibration: np.ndarray, quick: np.ndarray | float = 0.0) -> np.ndarray:

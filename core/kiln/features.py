@@ -1,4 +1,7 @@
-"""What `kiln` knows of a formula. The reference's own entry for it is hidden from every feature."""
+"""What `kiln` knows of a formula. The reference's own entry for it is hidden from every feature.
+
+None uses the reference's volumes, which differ far more between references than their energies do.
+"""
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -8,10 +11,11 @@ import numpy as np
 from pymatgen.core import Element
 
 from ..formula import Formula, chemsys
-from ..predictors.compositions import Table, chemistry_features
+from ..predictors.compositions import Table, atomic_fractions, chemistry_features
 from ..reference import Reference
 from ..thermo.hull import Hull, count_matrix, hull_of
 from .analogues import analogue_features
+from .domain import HALOGENS
 from .imagined import Mixture, competing_mixture
 
 NEIGHBOURHOODS = (0.06, 0.2)  # in atomic fraction
@@ -19,7 +23,7 @@ SOFTNESS = 0.05  # eV/atom above the hull, over which a neighbour fades
 
 
 def describe(formulas: Sequence[Formula], reference: Reference) -> tuple[np.ndarray, list[Mixture]]:
-    """A row of features for each formula, and the mixture that it competes with."""
+    """A row of features for each formula, its atomic fractions first, and the mixture that it competes with."""
     mixtures = [competing_mixture(formula, reference) for formula in formulas]
     rows = [
         [
@@ -29,7 +33,9 @@ def describe(formulas: Sequence[Formula], reference: Reference) -> tuple[np.ndar
         ]
         for formula, mixture in zip(formulas, mixtures, strict=True)
     ]
-    return np.hstack([rows, chemistry_features(Table.of(formulas))], dtype=np.float32), mixtures
+    return np.hstack(
+        [atomic_fractions(formulas), rows, chemistry_features(Table.of(formulas))], dtype=np.float32
+    ), mixtures
 
 
 def _hull_features(formula: Formula, mixture: Mixture, reference: Reference) -> list[float]:
@@ -37,7 +43,7 @@ def _hull_features(formula: Formula, mixture: Mixture, reference: Reference) -> 
     potentials = hull_of(reference, formula.elements).without(formula).potentials(composition)
     binaries, oxides = _binary_oxides(reference, formula.elements)
     simple = binaries.potentials(composition)
-    features = [mixture.energy, np.log(mixture.volume), (potentials - simple) @ composition]
+    features = [mixture.energy, (potentials - simple) @ composition]
     features += [*potentials[[0, -2, -1]], *(potentials - simple)[[0, -2, -1]], len(mixture.products)]
 
     shares = np.zeros(6)  # of O2, a metal or alloy, binary oxides, mixed oxides, phases never made, and the largest
@@ -64,13 +70,13 @@ def _hull_features(formula: Formula, mixture: Mixture, reference: Reference) -> 
 
 @lru_cache(maxsize=4096)
 def _binary_oxides(reference: Reference, elements: tuple[str, ...]) -> tuple[Hull, np.ndarray]:
-    """The hull with no mixed oxide; and of each cation's deepest oxide, O per cation, eV/atom and Å³/atom."""
+    """The hull with no mixed oxide; and of each cation's deepest oxide, O per cation and eV/atom."""
     deepest = []
     for cation in elements[:-1]:
         oxides = [*reference.phases_of(chemsys([cation, "O"])), *reference.phases_of(cation)]
         best = min(oxides, key=lambda phase: phase.formation_energy_per_atom)
         amounts = best.formula.amounts
-        deepest.append([amounts.get("O", 0) / amounts[cation], best.formation_energy_per_atom, best.volume_per_atom])
+        deepest.append([amounts.get("O", 0) / amounts[cation], best.formation_energy_per_atom])
     simple = [
         p for p in hull_of(reference, elements).phases if len(p.formula.elements) < 3 or "O" not in p.formula.elements
     ]
@@ -89,7 +95,10 @@ def _charge_features(formula: Formula) -> list[float]:
 
 @cache
 def _state_combinations(cations: tuple[str, ...]) -> list[np.ndarray]:
+    def states(cation: str, kind: str) -> list[int]:
+        return [state for state in getattr(Element(cation), kind) if state > 0 or cation in HALOGENS] or [3]
+
     def combined(kind: str) -> np.ndarray:
-        return np.array([*product(*([s for s in getattr(Element(c), kind) if s > 0] or [3] for c in cations))])
+        return np.array([*product(*(states(cation, kind) for cation in cations))])
 
     return [combined("common_oxidation_states"), combined("icsd_oxidation_states")]

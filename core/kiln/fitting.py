@@ -3,30 +3,35 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import lsq_linear, minimize
 
 from ..parallel import available_cores
 from ..training.trees import grow_trees
-from .estimator import HEADS, Estimates, Estimator, probability, standardised
+from .estimator import DERIVED, FRACTIONS, HEADS, Estimates, Estimator, probability, scaled_targets, standardised
 
-TREES = 500
+TREES = 1000
 TREE_SETTINGS = {"num_leaves": 24, "min_data_in_leaf": 15, "feature_fraction": 0.25, "extra_trees": True}
-PERCEPTRONS, WIDTH, DROPOUT = 4, 128, 0.1
-EPOCHS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 40, 128, 4e-3, 0.1  # an epoch is the examples' total weight
+PERCEPTRONS, WIDTH, DROPOUT = 4, 128, 0.25
+EPOCHS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 80, 128, 4e-3, 0.3  # an epoch is the examples' total weight
+FRACTION_SPREAD = 0.125  # one for all elements; standardising would blow up the rare ones
+MIN_ELEMENT_VOLUME = 1.0  # Å³/atom
 REFERENCE_WEIGHT = 0.2  # of a known phase, beside a formula that the pipeline labelled
 
 
-def fit_estimator(columns: np.ndarray, targets: np.ndarray, seed: int) -> Estimator:
-    """``columns`` are the features and then the `ORIGINS`; ``targets`` are from `scaled_targets`."""
+def fit_estimator(columns: np.ndarray, energies: np.ndarray, volumes: np.ndarray, seed: int) -> Estimator:
+    """``columns`` are the features and then the `ORIGINS`. The rest are as `Estimator.heads` should give them."""
     _, from_reference, made = columns[:, -3:].T.astype(bool)
     weights, rival = np.where(from_reference, REFERENCE_WEIGHT, 1), made | ~from_reference
+    relative = columns[:, FRACTIONS] * (weights**0.5 / volumes)[:, None]
+    element_volumes = lsq_linear(relative, weights**0.5, (MIN_ELEMENT_VOLUME, np.inf), "bvls").x
+    targets = scaled_targets(energies, volumes / (columns[:, FRACTIONS] @ element_volumes))
     boosters = [
-        grow_trees(columns, target, TREES, seed, weights, objective="huber", alpha=0.4, **TREE_SETTINGS)
+        grow_trees(columns[:, DERIVED], target, TREES, seed, weights, objective="huber", alpha=0.4, **TREE_SETTINGS)
         for target in targets.T
     ]
-    blind = np.hstack([columns[rival, :-3], np.zeros_like(columns[rival, -3:])])
+    blind = np.hstack([columns[rival, DERIVED][:, :-3], np.zeros_like(columns[rival, -3:])])
     boosters.append(
-        grow_trees(blind, made[rival], TREES // 2, seed, weights[rival], objective="binary", **TREE_SETTINGS)
+        grow_trees(blind, made[rival], TREES // 4, seed, weights[rival], objective="binary", **TREE_SETTINGS)
     )
     arrays = {
         head: np.frombuffer(booster.model_to_string().partition("\nfeature_importances")[0].encode(), np.uint8)
@@ -35,8 +40,11 @@ def fit_estimator(columns: np.ndarray, targets: np.ndarray, seed: int) -> Estima
 
     low, high = np.percentile(columns[~from_reference], [0.2, 99.8], axis=0).astype(np.float32)
     low[-3:], high[-3:] = 0, 1
+    arrays["element_volumes"] = element_volumes
     clipped = columns.clip(low, high)
     arrays |= {"low": low, "high": high, "mean": clipped.mean(axis=0), "spread": clipped.std(axis=0) + 1e-3}
+    for name, value in {"low": 0, "high": 1, "mean": 0, "spread": FRACTION_SPREAD}.items():
+        arrays[name][FRACTIONS] = value
     return Estimator(arrays | _fit_perceptrons(standardised(columns, arrays), targets, weights, seed))
 
 

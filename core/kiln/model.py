@@ -43,7 +43,7 @@ class Kiln(TrainedModel):
 
     def outside_domain(self, formula: Formula) -> str | None:
         if not is_kiln_system(formula.elements):
-            return f"{self.name} is for oxides of two or three cations, with no H, C, N or halogen."
+            return f"{self.name} is for oxides of two or three cations, or oxyhalides of one, with no H, C, N or F."
         reference = self.reference
         try:
             reference.check_elements(formula.elements)

@@ -20,7 +20,7 @@ from ..report.statistics import roc_auc
 from ..training.metrics import accepted_share, calibration_error
 from ..training.run import Outcome, Recipe, Run
 from .domain import known_ternary_systems
-from .estimator import imagine, probability, scaled_targets
+from .estimator import Estimator, imagine, probability
 from .features import describe
 from .fitting import fit_calibration, fit_estimator
 from .model import WEIGHTS_FILE
@@ -28,7 +28,7 @@ from .model import WEIGHTS_FILE
 LABELS_FILE = "labels.csv"
 FOLDS = 5
 MIN_LABELS = 20
-KNOWN_SHARE = 0.05  # the weight in the calibration of all the experimental phases, beside all the new formulas
+KNOWN_SHARE = 0.08  # the weight in the calibration of all the experimental phases, beside all the new formulas
 
 
 @dataclass
@@ -40,7 +40,7 @@ class KilnRecipe(Recipe):
     reference: str = "bundled"
     held_out: list[str] = field(default_factory=lambda: ["paper"])
     full_labels: int = 500  # searched at the default effort, to which the probabilities refer
-    quick_labels: int = 2500
+    quick_labels: int = 2700
     quick_effort: float = 0.3
 
     def __post_init__(self) -> None:
@@ -62,7 +62,9 @@ class KilnRecipe(Recipe):
     def data_digest(self) -> str:
         if not (reference := load_reference(self.reference)).flags_experimental:
             raise KilnflowError(f'Reference "{reference.source}" does not say which phases are experimental.')
-        return content_key(reference.digest, self.held_out_systems())
+        if set(known_ternary_systems(reference)) <= set(held_out := self.held_out_systems()):
+            raise KilnflowError(f'Reference "{reference.source}" has no ternary oxide to learn from.')
+        return content_key(reference.digest, held_out)
 
     def write_labels(self, run: Run, full: Iterable[dict[str, Any]], quick: Iterable[dict[str, Any]]) -> None:
         """From documents of ``materials``. An energy that the second opinion disputes is raised to that opinion."""
@@ -87,21 +89,23 @@ class KilnRecipe(Recipe):
         features, mixtures = describe(formulas, reference)
         columns = np.hstack([features, origins], dtype=np.float32)
         energies = np.array([p.formation_energy_per_atom - m.energy for p, m in zip(phases, mixtures, strict=True)])
-        ratios = np.array([p.volume_per_atom / m.volume for p, m in zip(phases, mixtures, strict=True)])
-        targets = scaled_targets(energies, ratios)
+        volumes = np.array([phase.volume_per_atom for phase in phases])
+
+        def fit(rows: np.ndarray | slice) -> Estimator:
+            return fit_estimator(columns[rows], energies[rows], volumes[rows], self.seed)
 
         # The calibration, and every figure, rests on estimates from models that never saw the example's system.
         folds = np.array([seed_for(self.seed, formula.chemsys) % FOLDS for formula in formulas])
         heads = np.empty((len(formulas), 3))
         for fold in track(np.unique(folds), "folds"):
             inside = folds == fold
-            heads[inside] = fit_estimator(columns[~inside], targets[~inside], self.seed).heads(features[inside])
+            heads[inside] = fit(~inside).heads(features[inside])
         judged = made | ~from_reference
         estimates = imagine([*compress(formulas, judged)], [*compress(mixtures, judged)], heads[judged], reference)
         known, labels = made[judged], positive[judged]
         weights = np.where(known, KNOWN_SHARE * (~known).sum() / max(known.sum(), 1), 1)
         calibration = fit_calibration(estimates, labels, weights, quick[judged])
-        arrays: dict[str, Any] = fit_estimator(columns, targets, self.seed).arrays | {"calibration": calibration}
+        arrays: dict[str, Any] = fit(slice(None)).arrays | {"calibration": calibration}
         np.savez_compressed(run.model / WEIGHTS_FILE, **arrays)
 
         scores = probability(estimates, calibration, quick[judged])
@@ -112,6 +116,7 @@ class KilnRecipe(Recipe):
             "roc_auc": roc_auc(scores[~known], labels[~known])(weights[~known]),
             "calibration_error": calibration_error(scores[~known], labels[~known]),
             "median_energy_error": float(np.median(abs(estimates.energy - energies[judged])[~known])),
+            "median_volume_error": float(np.median(abs(heads[:, 1] / volumes - 1)[~from_reference])),
             "known_accepted": accepted_share(scores[known]),
         }
         return Outcome(metrics, {element for formula in formulas for element in formula.elements})

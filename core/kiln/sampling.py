@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import chain, islice
 
 import numpy as np
 
-from ..errors import KilnflowError
 from ..formula import Formula, chemsys
 from ..generation.formulas import draw_formulas
 from ..hashing import seed_for
+from ..iterables import chunks
 from ..reference import Reference
-from .domain import is_kiln_system
+from .domain import HALOGENS, is_kiln_system
 from .imagined import competing_mixture, imagined_gamma
 
-QUATERNARY_SHARE = 0.1
+QUATERNARY_SHARE = 0.1  # of the oxides
+OXIDES_PER_HALIDE = 15
 MAX_SYSTEM_WEIGHT = 4  # a system is drawn in proportion to its experimental phases, up to this many
 HOPELESS_GAMMA = 0.13  # eV/atom, for a material on the hull; its label could hardly be a surprise
 HOPELESS_SHARE = 0.15  # of such formulas are labelled all the same
@@ -22,14 +24,20 @@ HOPELESS_SHARE = 0.15  # of such formulas are labelled all the same
 def formulas_to_label(reference: Reference, held_out: Collection[str], seed: int) -> Iterator[Formula]:
     """Formulas as `screen` draws them, in systems that chemists have worked in, other than the ``held_out`` ones."""
     systems = [s for s in reference.systems if is_kiln_system(s) and chemsys(s) not in held_out]
-    made = [sum(phase.experimental is not False for phase in reference.phases_of(chemsys(s))) for s in systems]
+    oxides = _draws([s for s in systems if HALOGENS.isdisjoint(s)], reference, seed)
+    halides = _draws([s for s in systems if not HALOGENS.isdisjoint(s)], reference, seed)
+    for some in chunks(oxides, OXIDES_PER_HALIDE):
+        yield from chain(some, islice(halides, 1))
+
+
+def _draws(systems: list[tuple[str, ...]], reference: Reference, seed: int) -> Iterator[Formula]:
+    made = [sum(bool(phase.experimental) for phase in reference.phases_of(chemsys(s))) for s in systems]
     weights = np.minimum(made, MAX_SYSTEM_WEIGHT).astype(float)
     ternary = np.array([len(system) == 3 for system in systems], bool)
-    if not weights[ternary].any():
-        raise KilnflowError(f'Reference "{reference.source}" has no ternary oxide to learn from.')
-    weights[~ternary] *= (
-        QUATERNARY_SHARE / (1 - QUATERNARY_SHARE) * weights[ternary].sum() / (weights[~ternary].sum() or 1)
-    )
+    if weights[~ternary].any():
+        weights[~ternary] *= (
+            QUATERNARY_SHARE / (1 - QUATERNARY_SHARE) * weights[ternary].sum() / weights[~ternary].sum()
+        )
 
     rng, visits = np.random.default_rng(seed_for(seed, "kiln")), Counter[int]()
     while weights.any():

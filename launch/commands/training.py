@@ -96,7 +96,7 @@ def kin(
 def kiln(
     folder: Folder,
     full_labels: Annotated[int, Option(help="New formulas to search at the default effort.")] = 500,
-    quick_labels: Annotated[int, Option(help="... and at the quick one.")] = 2500,
+    quick_labels: Annotated[int, Option(help="... and at the quick one.")] = 2700,
     quick_effort: float = 0.3,
     held_out: Annotated[str, Option(metavar="paper|none|A-B-O,...", help="Systems not to learn from.")] = "paper",
     reference: Annotated[str, Option(metavar="bundled|paper|mp|PATH", help="The known phases.")] = "bundled",
