@@ -46,7 +46,8 @@ def screen(
     Returns the ranked materials or, with ``submit``, what was sent to the LaunchPad. If some systems
     cannot be screened the others still are, and `PartialFailure` then carries their rows.
     """
-    names = [chemsys(parse_system(text)) for text in ([systems] if isinstance(systems, str) else systems or [])]
+    typed = [] if systems is None else [systems] if isinstance(systems, str) else systems
+    names = [chemsys(parse_system(text)) for text in typed]
     names = list(dict.fromkeys(names + (ternary_oxide_systems(load_recipes(systems_of).recipes) if systems_of else [])))
     if not names:
         raise KilnflowError("Name at least one system, such as La-Nb-O.")

@@ -96,6 +96,7 @@ def workers_by_stage():
 
 
 ROUTING = {
-    (stage, "cpu") for stage in ("reference", "formulas", "generate", "phase diagram", "reaction network", "build")
+    (stage, "cpu")
+    for stage in ("reference", "formulas", "generate", "phase diagram", "reaction network", "score", "build")
 }
 ROUTING |= {("relax", "gpu")}

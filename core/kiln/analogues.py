@@ -24,7 +24,10 @@ def analogue_features(formula: Formula, reference: Reference) -> list[float]:
     phases, cations, made = _families(reference).get(formula.counts, ([], np.zeros((0, 2), int), np.zeros(0)))
     first, second = (ATOMIC_NUMBERS[element] for element in formula.elements[:2])
     distances = _unlikeness()[first, cations[:, 0]] + _unlikeness()[second, cations[:, 1]]
-    likeness = np.exp(-distances) * (cations != (first, second)).any(axis=1)
+    itself = (cations == (first, second)).all(axis=1)
+    if formula.counts[0] == formula.counts[1]:
+        itself |= (cations == (second, first)).all(axis=1)
+    likeness = np.exp(-distances) * ~itself
     features = [np.log1p(np.count_nonzero(likeness * made))]
     for weights in (likeness, likeness * made):
         features += [np.log(1e-2 + weights.sum()), np.log(1e-3 + (weights**2).sum()), weights.max(initial=0)]

@@ -35,9 +35,8 @@ def _draws(systems: list[tuple[str, ...]], reference: Reference, seed: int) -> I
     weights = np.minimum(made, MAX_SYSTEM_WEIGHT).astype(float)
     ternary = np.array([len(system) == 3 for system in systems], bool)
     if weights[~ternary].any():
-        weights[~ternary] *= (
-            QUATERNARY_SHARE / (1 - QUATERNARY_SHARE) * weights[ternary].sum() / weights[~ternary].sum()
-        )
+        odds = QUATERNARY_SHARE / (1 - QUATERNARY_SHARE)
+        weights[~ternary] *= odds * weights[ternary].sum() / weights[~ternary].sum()
 
     rng, visits = np.random.default_rng(seed_for(seed, "kiln")), Counter[int]()
     while weights.any():
