@@ -21,6 +21,17 @@ def resolve_device() -> str:
     return "cpu"
 
 
+def has_bfloat16(device: str) -> bool:
+    """Whether the hardware multiplies 16-bit floats itself. Emulated, they are slower than 32-bit ones."""
+    if device == "cpu":
+        from llvmlite.binding import get_host_cpu_features
+
+        return bool(get_host_cpu_features().get("avx512bf16"))
+    import torch
+
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 @cache
 def _has_cuda() -> bool:
     try:  # without a driver there is no need to spend two seconds importing torch

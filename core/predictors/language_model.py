@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from bitsandbytes.nn import Linear4bit
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, DynamicCache
 
+from ..device import has_bfloat16
 from ..errors import KilnflowError
 from ..formula import Formula
 from ..iterables import chunks
@@ -25,7 +27,7 @@ Tokens = list[int]
 
 class LanguageModel:
     def __init__(self, base: Path, device: str) -> None:
-        precision = torch.bfloat16 if device != "cpu" and torch.cuda.is_bf16_supported() else torch.float32
+        precision = torch.bfloat16 if device != "cpu" and has_bfloat16(device) else torch.float32
         four_bits = BitsAndBytesConfig(
             load_in_4bit=True,
             bnb_4bit_quant_type="nf4",
@@ -40,6 +42,10 @@ class LanguageModel:
         self.network: Any = AutoModelForCausalLM.from_pretrained(
             base, quantization_config=four_bits, dtype=precision, device_map={"": device}
         )
+        # On such CPUs bitsandbytes would switch to a 16-bit kernel through which no gradient flows.
+        for layer in self.network.modules():
+            if isinstance(layer, Linear4bit):
+                layer.support_avx512bf16_for_cpu = False
 
     def prompts(self, formulas: Sequence[Formula]) -> list[Tokens]:
         """Each formula's record up to its answer."""
