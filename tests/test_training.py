@@ -74,6 +74,17 @@ def test_batched_bags_have_the_gradients_of_plain_networks_and_export_as_they_pr
         assert exported[:, 0] == pytest.approx(scores.tolist(), abs=1e-5)
 
 
+def test_gradients_in_mixed_precision_are_close_to_those_in_full():
+    rng = np.random.default_rng(0)
+    bags, inputs = Bags(2, [90, *[450] * 5], rng), torch.tensor(rng.normal(size=(2, 32, 90))).float()
+    labels = torch.ones(2, 32)
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = bags.loss(inputs, labels)
+    gradients = (torch.autograd.grad(loss, list(bags.matrices)) for loss in (mixed, bags.loss(inputs, labels)))
+    for fast, slow in zip(*gradients, strict=True):
+        assert 0 < (fast - slow).norm() < 0.03 * slow.norm()
+
+
 @pytest.mark.parametrize("prior", [0.0, 0.09, 0.4])
 def test_the_class_prior_is_recovered_from_overlapping_scores(prior):
     rng = np.random.default_rng(0)

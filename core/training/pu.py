@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import entropy
 
-from ..device import resolve_device
+from ..device import has_bfloat16, resolve_device
 from ..errors import KilnflowError
 from ..files import atomic_path
 from ..formula import Formula
@@ -82,13 +82,15 @@ class PUBagging(Recipe):
 
         bags = Bags(len(numbers), [vectors.shape[1], *[self.width] * self.layers], self._rng(f"part {part}")).to(device)
         optimizer = torch.optim.Adam(bags.parameters(), self.learning_rate, fused=True)
+        mixed_precision = torch.autocast(inputs.device.type, torch.bfloat16, enabled=has_bfloat16(device))
         label = f"bags {numbers[0] + 1} to {numbers[-1] + 1}"
         for epoch in resumable_steps(self.epochs, optimizer, run.scratch / f"part_{part}.pt", label):
             rng = self._rng(f"part {part}, epoch {epoch}")
             noise, losses = torch.Generator(device).manual_seed(int(rng.integers(2**32))), []
             for rows in torch.from_numpy(rng.permuted(draws, axis=1)).to(device).split(self.batch_size, dim=1):
                 optimizer.zero_grad()
-                losses.append(bags.loss(inputs[rows], (rows < pool.positives).float(), noise))
+                with mixed_precision:
+                    losses.append(bags.loss(inputs[rows], (rows < pool.positives).float(), noise))
                 losses[-1].backward()
                 optimizer.step()
             run.report(f"{label}, epoch {epoch + 1}", {"loss": torch.stack(losses).mean().item() / len(numbers)})
