@@ -22,6 +22,7 @@ for commands in (campaigns, recipes, direct, scores, training, stored, report, c
 
 def main() -> None:
     logging.getLogger("kilnflow").addHandler(logging.StreamHandler())
+    os.environ.setdefault("SPGLIB_WARNING", "OFF")  # it tells of each tolerance that it tries in vain
     try:
         app()
     except BrokenPipeError:  # as in `kilnflow export materials | head`

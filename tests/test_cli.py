@@ -22,6 +22,13 @@ def test_screen_prints_a_ranked_table_and_export_repeats_it():
     assert len(rows_of("export", "materials", "--query", '{"verdict": "plausible"}')) == 2
 
 
+def test_a_failure_below_the_rows_of_the_table_is_tallied():
+    rows = [f"La{n}NbO4,0,12" for n in range(2, 103)]
+    Path("own.csv").write_text("\n".join(["formula,formation_energy_per_atom,volume_per_atom", "Xx2O,0,12", *rows]))
+    result = kilnflow("assess", "own.csv", "--bundled", "--models", "none")
+    assert "Xx2O" not in result.stdout and "Materials: 101 unstable, 1 unreadable." in result.stderr
+
+
 def test_screen_scores_with_weights_from_the_mirror(shared):
     rows = rows_of("screen", "Ba-Cu-O", "--reference", shared / "data" / "mp_phases.csv.gz", *SMALL)
     scores = rows_of("score", *(row["formula"] for row in rows), "--models", "synthnn")

@@ -90,15 +90,19 @@ def _run(command: str, /, output: o.Format, **given: Any) -> None:
         o.show(failure.rows, output, brief)
         raise
     o.show(rows, output, brief)
-    counts: Counter[str] = Counter()
-    for row in rows:
-        counts.update(row.get("search") or {})
-    if counts:
-        print(
-            f"Structures: {', '.join(f'{n} {outcome}' for outcome, n in counts.items())}.".replace("_", "-"),
-            file=sys.stderr,
-        )
     if given["submit"]:
         from ..cluster.configuration import launch_commands
 
         print(launch_commands(), file=sys.stderr)
+        return
+    searched: Counter[str] = Counter()
+    for row in rows:
+        searched.update({outcome.replace("_", "-"): n for outcome, n in (row.get("search") or {}).items()})
+    _tally("Structures", searched)
+    _tally("Materials", Counter(row["verdict"] or row["status"] for row in rows))
+
+
+def _tally(label: str, counts: Counter[str]) -> None:
+    """The table shows only the top rows, and those that failed come last."""
+    if counts:
+        print(f"{label}: {', '.join(f'{n} {outcome}' for outcome, n in counts.items())}.", file=sys.stderr)
