@@ -1,6 +1,7 @@
 """Structures, small Makers and other things that several test modules use. Workers import this too."""
 
 import json
+import shutil
 import subprocess
 import sysconfig
 import threading
@@ -123,6 +124,11 @@ def kilnflow(*arguments, status=0):
 
 def rows_of(*arguments):
     return json.loads(kilnflow(*arguments, "--format", "json").stdout)
+
+
+def unpack_release(version):
+    """What that release wrote: the store old.db and, from 0.2.0, the trained folder kin."""
+    shutil.unpack_archive(ROOT / "tests" / "data" / f"release_{version}.tar.xz", filter="data")
 
 
 def wait_for(condition, seconds=180):

@@ -1,9 +1,8 @@
-import lzma
 import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import unpack_release
 from pymongo.errors import AutoReconnect
 from typer.testing import CliRunner
 
@@ -38,7 +37,8 @@ def contents(location):
 @pytest.fixture
 def source():
     """A store with something in every collection. Its jobs predate their ``schema_version``, so they are rewritten."""
-    Path("source.db").write_bytes(lzma.decompress((ROOT / "tests" / "data" / "format_1.db.xz").read_bytes()))
+    unpack_release("0.1.0")
+    Path("old.db").rename("source.db")
     with open_store("source.db") as store:
         store.docs_store.update(list(store.docs_store.query()), key=["uuid", "index"])
         store.update([{"uuid": "u", "index": index, "output": [index]} for index in (1, 2)], save={"data": "output"})

@@ -1,12 +1,11 @@
 import datetime
-import lzma
 import sqlite3
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, wait_for
+from helpers import unpack_release, wait_for
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -117,8 +116,9 @@ def test_a_store_from_a_later_release_is_refused():
         open_store("a.db")
 
 
-def test_a_store_of_format_1_opens_whole():
-    Path("old.db").write_bytes(lzma.decompress((ROOT / "tests" / "data" / "format_1.db.xz").read_bytes()))
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_released_store_opens_whole(release):
+    unpack_release(release)
     store = open_store("old.db")
     written = dict(sqlite3.connect("old.db").execute("SELECT collection, count(*) FROM documents GROUP BY collection"))
     assert {name: store[name].count() for name in COLLECTIONS} == {name: written.get(name, 0) for name in COLLECTIONS}

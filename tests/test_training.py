@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from campaign import drain, start_campaign, states, workers_by_stage
-from helpers import Killed, killed_at, rows_of, salts
+from helpers import Killed, killed_at, rows_of, salts, unpack_release
 
 from kilnflow.core.errors import KilnflowError
 from kilnflow.core.formula import parse_formula
@@ -234,6 +234,12 @@ def test_a_trained_folder_scores_in_a_flow_and_again_when_it_is_retrained(record
     assert assessed(2) != assessed(9) == scores_of(["BaZrO3"], "model", "mine")
     with pytest.raises(KilnflowError, match="is not a trained model"):
         api.score("MgO", "chat")
+
+
+def test_a_folder_trained_by_a_release_scores_as_it_did():
+    unpack_release("0.2.0")
+    stored = {row["formula"]: row["score_kin"] for row in api.export("materials", store="old.db")}
+    assert len(stored) == 3 and scores_of(stored, "kin", "kin") == pytest.approx(list(stored.values()))
 
 
 def test_a_bad_record_is_named_by_its_line(records):
