@@ -194,7 +194,7 @@ def test_the_papers_lists_and_records_are_read_whole(shared, monkeypatch):
     counts = [(split.labels.sum(), (~split.labels).sum()) for split in load_splits("paper")]
     assert counts == [(38_896, 289_039), (4394, 32_044), (262, 0)]
     pool = load_pool("paper", "paper")
-    assert pool.positives == pytest.approx(40_708, abs=30)
+    assert pool.positives == 40_817  # every row: pymatgen too finds them all distinct
     assert len(pool.formulas) - pool.positives == pytest.approx(321_083 + 22_982, rel=0.005)
 
 
