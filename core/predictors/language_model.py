@@ -42,7 +42,7 @@ class LanguageModel:
         self.network: Any = AutoModelForCausalLM.from_pretrained(
             base, quantization_config=four_bits, dtype=precision, device_map={"": device}
         )
-        # On such CPUs bitsandbytes would switch to a 16-bit kernel through which no gradient flows.
+        # On a CPU with AVX-512 BF16, bitsandbytes would switch to a kernel through which no gradient flows.
         for layer in self.network.modules():
             if isinstance(layer, Linear4bit):
                 layer.support_avx512bf16_for_cpu = False
